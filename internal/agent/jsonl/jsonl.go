@@ -1,0 +1,198 @@
+// Package jsonl follows a transcript that grows by lines of JSON. It keeps the
+// place between runs and turns what cannot be read into gaps, so that an adapter
+// only has to understand one record at a time.
+package jsonl
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+)
+
+// A Parser understands one agent's records. It is a pointer to a struct whose
+// exported fields are saved as JSON between runs: they must stay small, hold no
+// content, and be all that the next record depends on. Then the specs are the
+// same wherever the file was cut.
+type Parser interface {
+	// Parse appends the specs of one record. They must not share memory with it.
+	// An error turns the record into a gap.
+	Parse(r Record, specs []capsule.Spec) ([]capsule.Spec, error)
+	// Session returns the chain of the specs so far and the folder that it began in.
+	// Until the records have told, it returns known as false, with a guess that is
+	// used only if the file ends first.
+	Session() (id, dir string, known bool)
+}
+
+// A Record is one line that is not blank.
+type Record struct {
+	Text []byte // valid only during Parse
+	// Number counts records from 1. Unlike a line number or an offset it survives
+	// blank lines, other line endings and compression.
+	Number int64
+}
+
+// ID stands for the record in a key, where the agent gives no id of its own.
+func (r Record) ID() string {
+	sum := sha256.Sum256(r.Text)
+	return strconv.FormatInt(r.Number, 10) + "-" + hex.EncodeToString(sum[:6])
+}
+
+// A batch ends at the soft size if no call waits for its result, and at the hard
+// size anyway. Sealing the hard size holds the ledger's lock for some 30 ms.
+const (
+	softBytes, hardBytes = 1 << 20, 2 << 20
+	softSpecs, hardSpecs = 400, 600
+)
+
+// place is how far a file was read.
+type place struct {
+	Version int            `json:"v"`
+	Offset  int64          `json:"offset"`
+	Check   string         `json:"check"`
+	Lines   int64          `json:"lines"`
+	Records int64          `json:"records"`
+	Time    time.Time      `json:"time,omitzero"` // of the latest spec, for a gap after it
+	Parser  jsontext.Value `json:"parser"`
+}
+
+// Read implements [agent.Adapter.Read]. Raise version when the parser's saved
+// fields change their meaning: files are then read again from the start.
+func Read(src agent.Source, state []byte, version int, newParser func() Parser) iter.Seq2[agent.Batch, error] {
+	return func(yield func(agent.Batch, error) bool) {
+		f, err := open(src.Path)
+		if err != nil {
+			yield(agent.Batch{}, err)
+			return
+		}
+		defer f.close()
+		r := reader{file: f, parser: newParser()}
+		if !r.resume(state, version) {
+			r.place, r.parser = place{Version: version}, newParser()
+		}
+		if err := f.start(r.Offset); err != nil {
+			yield(agent.Batch{}, err)
+			return
+		}
+		for {
+			batch, err := r.batch()
+			if !yield(batch, nil) || !batch.More {
+				return
+			}
+			if err != nil {
+				yield(agent.Batch{}, fmt.Errorf("%s:%d: %w", src.Path, r.Lines+1, err))
+				return
+			}
+		}
+	}
+}
+
+type reader struct {
+	place
+	file   *file
+	parser Parser
+}
+
+func (r *reader) resume(state []byte, version int) bool {
+	return len(state) > 0 && agent.Unmarshal(state, &r.place) == nil && r.Version == version && r.Offset > 0 &&
+		r.Check != "" && r.Check == r.file.check(r.Offset) && agent.Unmarshal(r.Parser, r.parser) == nil
+}
+
+// batch reads on. Beside an error it returns what came before the error.
+func (r *reader) batch() (b agent.Batch, err error) {
+	start, open := r.Offset, 0
+	for b.More = true; b.More; {
+		var l line
+		if l, err = r.file.next(); err != nil || !l.ended && !whole(l) {
+			if err == nil || errors.Is(err, io.EOF) {
+				b.More, err = false, nil
+			}
+			break
+		}
+		before := len(b.Specs)
+		b.Specs = r.parse(l, b.Specs)
+		open = max(0, open+r.note(b.Specs[before:]))
+		size, count := r.Offset-start, len(b.Specs)
+		full := size >= hardBytes || count >= hardSpecs || open == 0 && (size >= softBytes || count >= softSpecs)
+		if _, _, known := r.parser.Session(); full && (known || count >= 20*hardSpecs || size >= 20*hardBytes) {
+			break
+		}
+	}
+	b.Session, b.Dir, _ = r.parser.Session()
+	r.Check, r.Parser = r.file.check(r.Offset), jsontext.Value(agent.Raw(r.parser))
+	b.State, b.Progress = agent.Raw(r.place), r.file.progress()
+	return b, err
+}
+
+// whole reports whether a last line with no newline is finished all the same.
+func whole(l line) bool {
+	return len(l.text) > 0 && l.text[0] == '{' &&
+		jsontext.Value(l.text).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+func (r *reader) parse(l line, specs []capsule.Spec) []capsule.Spec {
+	if len(l.text) > 0 || l.digest != nil {
+		r.Records++
+		reason := l.unreadable()
+		if reason == "" {
+			parsed, err := r.parser.Parse(Record{l.text, r.Records}, specs)
+			switch {
+			case err == nil:
+				specs = parsed
+			case agent.Malformed(err):
+				reason = "not valid JSON"
+			default:
+				reason = "a record of an unknown shape"
+			}
+		}
+		if reason != "" {
+			specs = append(specs, r.gap(l, reason))
+		}
+	}
+	r.Offset += l.size
+	if l.ended {
+		r.Lines++
+	}
+	return specs
+}
+
+// note keeps the time of the latest spec, and returns by how much the specs
+// change the number of calls that wait for a result.
+func (r *reader) note(specs []capsule.Spec) (waiting int) {
+	for i := range specs {
+		s := &specs[i]
+		if !s.Timestamp.IsZero() {
+			r.Time = s.Timestamp
+		} else {
+			s.Timestamp = r.Time
+		}
+		switch {
+		case s.Kind == capsule.KindResult:
+			waiting--
+		case s.EffectiveStatus() == capsule.StatusPending:
+			waiting++
+		}
+	}
+	return waiting
+}
+
+func (r *reader) gap(l line, reason string) capsule.Spec {
+	size, digest := l.size-1, l.digest
+	if digest == nil {
+		sum := sha256.Sum256(l.text)
+		size, digest = int64(len(l.text)), sum[:]
+	}
+	return agent.Gap{
+		File: r.file.os.Name(), Line: r.Lines + 1, Offset: r.Offset,
+		Size: size, SHA256: hex.EncodeToString(digest), Reason: reason,
+	}.Spec(strconv.FormatInt(r.Records, 10))
+}
