@@ -3,9 +3,11 @@ package all
 
 import (
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/claude"
+	"github.com/purser-project/purser/internal/agent/codex"
 )
 
 // Adapters returns every adapter. A file that several recognise goes to the first.
 func Adapters() []agent.Adapter {
-	return []agent.Adapter{}
+	return []agent.Adapter{claude.Adapter{}, codex.Adapter{}}
 }

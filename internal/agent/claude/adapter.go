@@ -1,0 +1,56 @@
+// Package claude is the adapter for Claude Code.
+package claude
+
+import (
+	"iter"
+	"path/filepath"
+	"strings"
+
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/jsonl"
+)
+
+// Adapter reads Claude Code's transcripts.
+type Adapter struct{}
+
+// Info implements [agent.Adapter].
+func (Adapter) Info() agent.Info {
+	return agent.Info{
+		Name:      "claude-code",
+		Title:     "Claude Code",
+		Aliases:   []string{"claude"},
+		Retention: "Claude Code deletes its transcripts after 30 days, unless cleanupPeriodDays in its settings says otherwise.",
+	}
+}
+
+// dir returns the folder that holds Claude Code's settings and transcripts.
+func dir(m agent.Machine) string {
+	if d := m.Getenv("CLAUDE_CONFIG_DIR"); d != "" {
+		return d
+	}
+	return filepath.Join(m.Home, ".claude")
+}
+
+// Roots implements [agent.Adapter].
+func (Adapter) Roots(m agent.Machine) []string {
+	return []string{filepath.Join(dir(m), "projects")}
+}
+
+// Matches implements [agent.Adapter].
+func (Adapter) Matches(path string) bool { return strings.HasSuffix(path, ".jsonl") }
+
+// Recognises implements [agent.Adapter].
+func (Adapter) Recognises(path string) bool {
+	return jsonl.Sniff(path, func(text []byte) bool {
+		var r struct {
+			Type    string    `json:"type"`
+			Message *struct{} `json:"message"`
+		}
+		return agent.Unmarshal(text, &r) == nil && r.Message != nil && (r.Type == "user" || r.Type == "assistant")
+	})
+}
+
+// Read implements [agent.Adapter].
+func (Adapter) Read(agent.Source, []byte) iter.Seq2[agent.Batch, error] {
+	return func(func(agent.Batch, error) bool) {}
+}
