@@ -1,0 +1,313 @@
+package redact
+
+import "bytes"
+
+// A form is the way in which a name is given its value.
+type form uint8
+
+const (
+	noForm form = iota
+	tight       // NAME=value: a shell, a query, a keyword argument
+	spaced      // name = value, :=, =>: code, or an INI file
+	colon       // name: value: YAML, a header, or code
+	flag        // --name value
+	tag         // <name>value</name>
+)
+
+// A binding is a telling name and the place where its value starts.
+type binding struct {
+	name      []byte
+	nameStart int
+	class     class
+	form      form
+	value     int
+}
+
+// assignment examines the name around the keyword at s[from:to].
+func (sc *scanner) assignment(from, to int) {
+	if from < sc.nameEnd {
+		return
+	}
+	s := sc.s
+	end := skip(s, to, base64URL)
+	sc.nameEnd = end
+	if !oneOf(at(s, end), "=: \t\"'\\>") {
+		return
+	}
+	start := skipBack(s, from, nameByte, maxName)
+	if start < from && at(s, start-1) == '\\' {
+		start++ // the n of \n
+	}
+	b := binding{name: s[start:end], nameStart: start}
+	if b.form, b.value = separator(s, start, end); b.form == noForm {
+		sc.passwordWord(start, end)
+		return
+	}
+	if b.class = classify(b.name); b.class == notSecret {
+		return
+	}
+	if from, to, ok := quoted(s, b.value); ok {
+		sc.quotedValue(b, from, to)
+	} else {
+		sc.bareValue(b)
+	}
+}
+
+// separator reads what follows the name at s[start:end], and returns where the value starts.
+func separator(s []byte, start, end int) (form, int) {
+	s = clip(s, end+96) // room for values set in a column
+	i := skipQuote(s, end)
+	isQuoted := i > end
+	if isQuoted && at(s, i) == ']' {
+		i++
+	}
+	j := skip(s, i, blank)
+	switch c, next := at(s, j), at(s, j+1); {
+	case c == '=' && (next == '=' || next == '~'), c == ':' && next == ':':
+		return noForm, 0
+	case c == '=' && next == '>', c == ':' && next == '=':
+		return spaced, skip(s, j+2, blank)
+	case c == '=' && j == end && !is(next, blank):
+		return tight, j + 1
+	case c == '=' && j > end:
+		return spaced, skip(s, j+1, blank)
+	case c == ':':
+		if j > i && isTernary(s, start) || !isQuoted && !is(next, blank|quote) {
+			return noForm, 0
+		}
+		return afterColon(s, skip(s, j+1, blank))
+	case c == '>' && j == end && at(s, start-1) == '<':
+		return tag, j + 1
+	case s[start] == '-' && !isQuoted && j == end+1 && c != '-' && !is(at(s, start-1), alnum):
+		return flag, j
+	}
+	return noForm, 0
+}
+
+// afterColon steps over the type in `password: str = "..."`.
+func afterColon(s []byte, i int) (form, int) {
+	if end := skip(s, i, letter); end > i && hasPrefix(s[end:], " = ") {
+		return spaced, end + len(" = ")
+	}
+	return colon, i
+}
+
+func isTernary(s []byte, nameStart int) bool {
+	return at(s, skipBack(s, nameStart, quote|blank, 4)-1) == '?'
+}
+
+// skipQuote steps over a quote at i, which JSON inside JSON escapes once or more.
+func skipQuote(s []byte, i int) int {
+	j := i
+	for j < i+7 && at(s, j) == '\\' {
+		j++
+	}
+	if is(at(s, j), quote) {
+		return j + 1
+	}
+	return i
+}
+
+// quoted returns the inside of the one-line string that opens at i. Where the
+// text was cut off inside the string, that is all the rest.
+func quoted(s []byte, i int) (from, to int, ok bool) {
+	if oneOf(at(s, i), "bru") && is(at(s, i+1), quote) { // Python's prefixes
+		i++
+	}
+	if from = skipQuote(s, i); from == i {
+		return 0, 0, false
+	}
+	mark, escapes := s[from-1], from-1-i
+	slashes := 0
+	for to = from; to < len(s) && !is(s[to], newline); to++ {
+		if s[to] == mark && slashes%(2*escapes+2) <= escapes {
+			return from, to - min(slashes, escapes), true
+		}
+		if slashes++; s[to] != '\\' {
+			slashes = 0
+		}
+	}
+	if to < len(s) {
+		return from, from, true
+	}
+	return from, to, true
+}
+
+func (sc *scanner) quotedValue(b binding, from, to int) {
+	s := sc.s
+	// In print("password: ", p, "!") the quote closes a string and opens none.
+	if from == to || oneOf(s[from], " ,);") || is(at(s, skipQuote(s, to)), alnum) ||
+		oneOf(s[from], "+.") && s[to-1] == s[from] {
+		return
+	}
+	if b.class == authorization {
+		from += schemeLen(s[from:to])
+	}
+	if isSecretLiteral(b.class, b.name, s[from:to]) {
+		sc.found(from, to, b.class.kind())
+	}
+}
+
+func (sc *scanner) bareValue(b binding) {
+	s, from := sc.s, b.value
+	if b.class == authorization {
+		from += schemeLen(s[from:])
+	}
+	to := sc.words.until(s, from, wordStop)
+	if b.class == cookie && b.form == colon {
+		if to = sc.lines.until(s, from, newline|quote); at(s, to-1) == '\\' {
+			to--
+		}
+	} else {
+		to = from + valueLen(b, at(s, b.nameStart-1), s[from:max(from, to)])
+	}
+	if from >= to {
+		return
+	}
+	isLiteral := b.class == cookie || from > b.value || !isCode(s, b, from, to)
+	if isLiteral && isSecretLiteral(b.class, b.name, s[from:to]) {
+		sc.found(from, to, b.class.kind())
+	}
+}
+
+// valueLen returns how much of a word is the value, without the punctuation of
+// the query, the command or the sentence around it.
+func valueLen(b binding, beforeName byte, v []byte) int {
+	head := clip(v, 2*judged)
+	for i, c := range head {
+		next := at(v, i+1)
+		switch {
+		case c == '<' && (b.form == tag || next == '/'),
+			c == '&' && (next == '&' || oneOf(beforeName, "?&")),
+			oneOf(c, "&;,") && at(v, skip(head, i+1, nameByte)) == '=':
+			return i
+		}
+	}
+	n := len(v)
+	for n > 0 && n > len(v)-8 && oneOf(v[n-1], ",;)}]") {
+		n--
+	}
+	if at(v, n-1) == '.' && at(v, n-2) != '.' {
+		n--
+	}
+	return n
+}
+
+// isCode reports whether the unquoted s[from:to] is an expression, a type or a
+// word of a sentence, rather than the secret itself.
+func isCode(s []byte, b binding, from, to int) bool {
+	v := clip(s[from:to], judged)
+	if b.form == tag {
+		return at(s, to) != '<'
+	}
+	if isExpression(v) {
+		return true
+	}
+	if !only(v, alnum|underscore|dot) {
+		// Words joined by dashes or slashes are prose as often as not.
+		return b.form != tight && only(v, letter|dash|plusSlash) && !standsAlone(s, b, to) && b.form != flag
+	}
+	if digitRuns(v) >= 3 && !has(v, dot) {
+		return false
+	}
+	shouted, before := !has(b.name, lower), at(s, b.nameStart-1)
+	switch {
+	case has(v, dot) && !is(v[0], digit) && digitRuns(v) < 3: // settings.password
+		return true
+	case b.form == tight && (shouted || b.name[0] == '-' || oneOf(before, "?&;")):
+		return false
+	case oneOf(at(s, to), ",;)}]") && !is(v[0], digit), hasPrefix(b.name, "self."), hasPrefix(b.name, "this."):
+		return true
+	case b.form == tight:
+		return !has(v, digit) && (b.class != password || containsFold(v, "pass", "pw"))
+	case b.form == flag:
+		return !has(v, digit) && (len(v) < 6 || !has(v, lower) || isProse(s, b, v))
+	case has(v, digit):
+		return isSizedType(v) || b.form == spaced && (!standsAlone(s, b, to) || containsFold(v, "pass", "key", "secret"))
+	default:
+		return b.form == spaced || b.class != password && !shouted || len(v) < 6 || !only(v, lower) || !standsAlone(s, b, to)
+	}
+}
+
+// isExpression reports whether a word calls, indexes or points at something.
+func isExpression(v []byte) bool {
+	if oneOf(v[0], "(|>=-") && !looksGenerated(v) {
+		return true
+	}
+	i := 0
+	if oneOf(v[0], "*&!@:") {
+		i = 1
+	}
+	end := skip(v, i, alnum|underscore|dot)
+	if end == len(v) {
+		return i == 1 && (digitRuns(v) == 0 || has(v, dot))
+	}
+	rest := v[end:]
+	return oneOf(rest[0], "([{<") && digitRuns(v[:end]) < 3 || hasPrefix(rest, "::") || hasPrefix(rest, "->") ||
+		hasPrefix(rest, "?.") || hasPrefix(rest, "!.") || hasPrefix(rest, "!(") ||
+		oneOf(rest[0], "?:,;)|") && !has(v, digit)
+}
+
+func isSizedType(v []byte) bool {
+	var buf word
+	switch string(buf.fold(bytes.TrimRight(v, "0123456789"))) {
+	case "int", "uint", "float", "bytes", "i", "u", "f", "base", "sha", "utf", "argon":
+		return true
+	}
+	return false
+}
+
+// isProse reports whether a flag is spoken of, as in "the --password option".
+func isProse(s []byte, b binding, next []byte) bool {
+	switch string(next) {
+	case "option", "argument", "parameter", "switch", "instead", "should", "requires", "cannot", "before", "together":
+		return true
+	}
+	return hasSuffixFold(s[:b.nameStart], "the ")
+}
+
+// standsAlone reports whether the binding, which ends at to, is all of its
+// line but for a line number, a list's dash and a comment.
+func standsAlone(s []byte, b binding, to int) bool {
+	after := skip(clip(s, to+64), to, blank)
+	if c := at(s, after); c != 0 && c != '#' && c != '\\' && !is(c, newline) {
+		return false
+	}
+	start := skipBack(s, b.nameStart, blank|dash|digit|plusSlash, 64)
+	before := at(s, start-1)
+	return start == 0 || before == '\n' || before == ':' || before >= 0x80 || hasSuffix(s[:start], `\n`)
+}
+
+// passwordWord handles a password that follows its name after a mere blank: in
+// SQL, and in a .netrc file.
+func (sc *scanner) passwordWord(start, end int) {
+	s := sc.s
+	if end-start != len("password") || !hasPrefixFold(s[start:], "password ") {
+		return
+	}
+	before := s[max(0, start-128):start]
+	if at(s, end+1) == '\'' && (s[start] == 'P' && s[end-1] == 'D' || hasSuffixFold(before, "with ")) {
+		sc.quotedPassword(end + 1)
+		return
+	}
+	user := skipBack(before, len(before), blank|newline, 16)
+	for user > 0 && !is(before[user-1], blank|newline) {
+		user--
+	}
+	if hasSuffix(before[:user], "login ") && bytes.Contains(before, []byte("machine ")) {
+		sc.password(end+1, sc.words.until(s, end+1, wordStop))
+	}
+}
+
+func (sc *scanner) quotedPassword(i int) {
+	if from, to, ok := quoted(sc.s, i); ok {
+		sc.password(from, to)
+	}
+}
+
+// password notes s[from:to], which stands where only a password can.
+func (sc *scanner) password(from, to int) {
+	if from < to && isSecretLiteral(password, []byte("password"), sc.s[from:to]) {
+		sc.found(from, to, kindPassword)
+	}
+}
