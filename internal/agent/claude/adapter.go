@@ -36,21 +36,30 @@ func (Adapter) Roots(m agent.Machine) []string {
 	return []string{filepath.Join(dir(m), "projects")}
 }
 
-// Matches implements [agent.Adapter].
-func (Adapter) Matches(path string) bool { return strings.HasSuffix(path, ".jsonl") }
+// Matches implements [agent.Adapter]. A workflow's journal lies among its
+// sub-agents' transcripts, but is not one.
+func (Adapter) Matches(path string) bool {
+	return strings.HasSuffix(path, ".jsonl") && filepath.Base(path) != "journal.jsonl"
+}
 
 // Recognises implements [agent.Adapter].
 func (Adapter) Recognises(path string) bool {
 	return jsonl.Sniff(path, func(text []byte) bool {
-		var r struct {
-			Type    string    `json:"type"`
-			Message *struct{} `json:"message"`
+		var r row
+		if jsonl.Decode(text, &r) != nil {
+			return false
 		}
-		return agent.Unmarshal(text, &r) == nil && r.Message != nil && (r.Type == "user" || r.Type == "assistant")
+		switch r.Type {
+		case "user", "assistant":
+			return r.Message.Content != nil || r.Message.Usage != nil
+		case "attachment", "queue-operation", "permission-mode", "progress":
+			return r.SessionID != ""
+		}
+		return r.Type == "file-history-snapshot"
 	})
 }
 
 // Read implements [agent.Adapter].
-func (Adapter) Read(agent.Source, []byte) iter.Seq2[agent.Batch, error] {
-	return func(func(agent.Batch, error) bool) {}
+func (Adapter) Read(src agent.Source, state []byte) iter.Seq2[agent.Batch, error] {
+	return jsonl.Read(src, state, stateVersion, func() jsonl.Parser { return &parser{file: placeOf(src.Path)} })
 }

@@ -1,0 +1,109 @@
+package claude
+
+import (
+	"bytes"
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/jsonl"
+)
+
+// toolInput has the arguments of Claude Code's own tools that say what a call does.
+type toolInput struct {
+	Command string `json:"command"`
+
+	FilePath     string `json:"file_path"`
+	NotebookPath string `json:"notebook_path"`
+	Path         string `json:"path"`
+	Pattern      string `json:"pattern"`
+
+	Content    string         `json:"content"`
+	OldString  string         `json:"old_string"`
+	NewString  string         `json:"new_string"`
+	ReplaceAll bool           `json:"replace_all"`
+	NewSource  string         `json:"new_source"`
+	Edits      jsontext.Value `json:"edits"`
+
+	URL         string `json:"url"`
+	Query       string `json:"query"`
+	Prompt      string `json:"prompt"`
+	Skill       string `json:"skill"`
+	Subject     string `json:"subject"`
+	Description string `json:"description"`
+}
+
+func inputOf(input []byte) *toolInput {
+	var in toolInput
+	_ = jsonl.Decode(input, &in) // input that is no object has none of the fields
+	return &in
+}
+
+// Fingerprint returns a digest of what a call does that is the same for its
+// transcript row and its PreToolUse payload, or "" if the two cannot be compared.
+//
+// In 2.1.358 both hold the command and the written text as Claude Code normalised
+// them. Only the payload's file path is absolute, so the parser resolves its own.
+func Fingerprint(tool string, input []byte) string { return inputOf(input).fingerprint(tool, input) }
+
+func (in *toolInput) fingerprint(tool string, whole []byte) string {
+	file := func(path string, parts ...string) string {
+		if !jsonl.IsAbs(path) {
+			return ""
+		}
+		return agent.Digest(append(parts, tool, jsonl.Abs("", path))...)
+	}
+	switch tool {
+	case "Bash", "PowerShell":
+		return agent.Digest(tool, in.Command)
+	case "Read":
+		return file(in.FilePath)
+	case "Write":
+		return file(in.FilePath, in.Content)
+	case "Edit":
+		return file(in.FilePath, in.OldString, in.NewString, strconv.FormatBool(in.ReplaceAll))
+	case "MultiEdit":
+		return file(in.FilePath, canonical(in.Edits))
+	case "NotebookEdit":
+		return file(in.NotebookPath, in.NewSource)
+	case "WebFetch":
+		return agent.Digest(tool, in.URL)
+	case "Agent", "Task":
+		return agent.Digest("Agent", in.Prompt)
+	}
+	if strings.HasPrefix(tool, "mcp__") {
+		return agent.Digest(tool, canonical(whole))
+	}
+	return ""
+}
+
+// canonical makes the order of keys and the spelling of strings not matter.
+func canonical(value []byte) string {
+	v := jsontext.Value(bytes.Clone(value))
+	_ = v.Canonicalize(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // or it stays as it is
+	return string(v)
+}
+
+func (in *toolInput) summary() string {
+	if in.Pattern != "" && in.Path != "" {
+		return in.Pattern + " in " + in.Path
+	}
+	return cmp.Or(in.Command, in.FilePath, in.NotebookPath, in.URL, in.Pattern, in.Query, in.Path,
+		in.Skill, in.Subject, in.Description)
+}
+
+// effect returns what the call does to a file if it succeeds.
+func (in *toolInput) effect(tool string) string {
+	switch {
+	case tool == "Write" && in.FilePath != "":
+		return "wrote " + in.FilePath
+	case (tool == "Edit" || tool == "MultiEdit") && in.FilePath != "":
+		return "edited " + in.FilePath
+	case tool == "NotebookEdit" && in.NotebookPath != "":
+		return "edited " + in.NotebookPath
+	}
+	return ""
+}

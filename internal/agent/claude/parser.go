@@ -1,0 +1,138 @@
+package claude
+
+import (
+	"cmp"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/jsonl"
+)
+
+const stateVersion = 1
+
+// How much the saved state remembers.
+const (
+	maxOpenCalls = 256
+	maxMessages  = 32
+	maxSidechain = 64
+)
+
+// A parser reads one transcript. Its exported fields are the saved state.
+type parser struct {
+	ID      string `json:"session,omitzero"`
+	Dir     string `json:"dir,omitzero"`
+	Cwd     string `json:"cwd,omitzero"`
+	Branch  string `json:"branch,omitzero"`
+	Version string `json:"version,omitzero"`
+	Mode    string `json:"mode,omitzero"`
+	// Begun says that a row has given a spec.
+	Begun bool `json:"begun,omitzero"`
+
+	// Open has the calls that wait for a result, and Early whether each result that
+	// came before its call was a success. Both go by call id.
+	Open  jsonl.Recent[openCall] `json:"open,omitempty"`
+	Early jsonl.Recent[bool]     `json:"early,omitempty"`
+	Keys  jsonl.CallKeys         `json:"keys,omitzero"`
+	// Messages has the usage counted so far for the latest replies of the model.
+	Messages jsonl.Recent[counted] `json:"messages,omitempty"`
+	// Sidechain gives the sub-agent of the latest rows that do not name theirs.
+	Sidechain jsonl.Recent[string] `json:"sidechain,omitempty"`
+
+	file place
+	env  map[string]any
+}
+
+// Session implements [jsonl.Parser].
+func (p *parser) Session() (id, dir string, known bool) {
+	return cmp.Or(p.ID, p.file.session), p.Dir, p.Begun
+}
+
+// Parse implements [jsonl.Parser].
+func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spec, error) {
+	r := row{record: record}
+	if err := jsonl.Decode(record.Text, &r); err != nil {
+		return nil, err
+	}
+	r.at = r.Timestamp.Time()
+	p.follow(&r)
+
+	before := len(specs)
+	switch r.Type {
+	case "assistant":
+		specs = p.assistant(&r, specs)
+	case "user":
+		specs = p.user(&r, specs)
+	case "attachment":
+		specs = queued(&r, specs)
+	case "system":
+		specs = system(&r, specs)
+	}
+	for i := before; i < len(specs); i++ {
+		specs[i].Timestamp, specs[i].AgentID, specs[i].Env = r.at, r.actor, p.environment()
+	}
+	if len(specs) > before && !p.Begun {
+		p.Begun, p.ID = true, cmp.Or(p.ID, p.file.session)
+		if p.file.agent != "" {
+			specs[before].ParentKey = p.file.spawningCall()
+		}
+	}
+	return specs, nil
+}
+
+// follow keeps what a row says of its surroundings.
+func (p *parser) follow(r *row) {
+	if p.ID == "" && r.SessionID != "" {
+		p.ID = p.file.sessionOf(r.SessionID)
+	}
+	p.Dir, p.Mode = cmp.Or(p.Dir, r.Cwd), cmp.Or(r.PermissionMode, p.Mode)
+	cwd, branch, version := cmp.Or(r.Cwd, p.Cwd), p.Branch, cmp.Or(r.Version, p.Version)
+	if r.Cwd != "" || r.GitBranch != "" {
+		branch = r.GitBranch
+	}
+	if cwd != p.Cwd || branch != p.Branch || version != p.Version {
+		p.Cwd, p.Branch, p.Version, p.env = cwd, branch, version, nil
+	}
+	if r.actor = cmp.Or(string(r.AgentID), p.file.agent); r.actor == "" && r.IsSidechain {
+		r.actor = p.sidechain(r)
+	}
+}
+
+// sidechain names the sub-agent of a row in 1.0, which writes sub-agents into the
+// main file, at once and with no id. Each is a chain of rows from its own root.
+func (p *parser) sidechain(r *row) string {
+	name := "sidechain"
+	if parent := p.Sidechain.Get(jsonl.Short(r.ParentUUID)); parent != nil {
+		name = *parent
+	} else if r.UUID != "" {
+		name = jsonl.Short(r.UUID)[:8]
+	}
+	p.Sidechain.Put(jsonl.Short(r.UUID), name, maxSidechain)
+	return name
+}
+
+func (p *parser) environment() map[string]any {
+	if p.env == nil {
+		p.env = jsonl.Env("cwd", p.Cwd, "git_branch", p.Branch, "version", p.Version)
+	}
+	return p.env
+}
+
+// textSpec returns a spec for something that has no id of its own. A replay may
+// give a row a new uuid but keeps its time; a fork keeps both.
+func (r *row) textSpec(kind capsule.Kind, text string) capsule.Spec {
+	when := cmp.Or(string(r.Timestamp), r.UUID)
+	if when == "" {
+		when = r.record.ID()
+	}
+	s := capsule.Spec{Kind: kind, Key: string(kind) + ":" + agent.Digest(when, r.actor, text)}
+	if r.UUID != "" {
+		s.GlobalID = agent.Digest(r.UUID, s.Key)
+	}
+	return s
+}
+
+func (r *row) note(summary, text string) capsule.Spec {
+	s := r.textSpec(capsule.KindNote, summary+text)
+	s.Summary, s.Response = summary, text
+	return s
+}
