@@ -136,7 +136,7 @@ func quoted(s []byte, i int) (from, to int, ok bool) {
 func (sc *scanner) quotedValue(b binding, from, to int) {
 	s := sc.s
 	// In print("password: ", p, "!") the quote closes a string and opens none.
-	if from == to || oneOf(s[from], " ,);") || is(at(s, skipQuote(s, to)), alnum) ||
+	if from == to || oneOf(s[from], " ,);") || runsOn(s, skipQuote(s, to)) ||
 		oneOf(s[from], "+.") && s[to-1] == s[from] {
 		return
 	}
@@ -164,7 +164,15 @@ func (sc *scanner) bareValue(b binding) {
 	if from >= to {
 		return
 	}
-	isLiteral := b.class == cookie || from > b.value || !isCode(s, b, from, to)
+	var isLiteral bool
+	switch {
+	case b.class == cookie:
+		isLiteral = true
+	case from > b.value: // after a scheme, only a word of a sentence is not
+		isLiteral = to-from > 12 || !only(s[from:to], lower)
+	default:
+		isLiteral = !isCode(s, b, from, to)
+	}
 	if isLiteral && isSecretLiteral(b.class, b.name, s[from:to]) {
 		sc.found(from, to, b.class.kind())
 	}
@@ -193,91 +201,6 @@ func valueLen(b binding, beforeName byte, v []byte) int {
 	return n
 }
 
-// isCode reports whether the unquoted s[from:to] is an expression, a type or a
-// word of a sentence, rather than the secret itself.
-func isCode(s []byte, b binding, from, to int) bool {
-	v := clip(s[from:to], judged)
-	if b.form == tag {
-		return at(s, to) != '<'
-	}
-	if isExpression(v) {
-		return true
-	}
-	if !only(v, alnum|underscore|dot) {
-		// Words joined by dashes or slashes are prose as often as not.
-		return b.form != tight && only(v, letter|dash|plusSlash) && !standsAlone(s, b, to) && b.form != flag
-	}
-	if digitRuns(v) >= 3 && !has(v, dot) {
-		return false
-	}
-	shouted, before := !has(b.name, lower), at(s, b.nameStart-1)
-	switch {
-	case has(v, dot) && !is(v[0], digit) && digitRuns(v) < 3: // settings.password
-		return true
-	case b.form == tight && (shouted || b.name[0] == '-' || oneOf(before, "?&;")):
-		return false
-	case oneOf(at(s, to), ",;)}]") && !is(v[0], digit), hasPrefix(b.name, "self."), hasPrefix(b.name, "this."):
-		return true
-	case b.form == tight:
-		return !has(v, digit) && (b.class != password || containsFold(v, "pass", "pw"))
-	case b.form == flag:
-		return !has(v, digit) && (len(v) < 6 || !has(v, lower) || isProse(s, b, v))
-	case has(v, digit):
-		return isSizedType(v) || b.form == spaced && (!standsAlone(s, b, to) || containsFold(v, "pass", "key", "secret"))
-	default:
-		return b.form == spaced || b.class != password && !shouted || len(v) < 6 || !only(v, lower) || !standsAlone(s, b, to)
-	}
-}
-
-// isExpression reports whether a word calls, indexes or points at something.
-func isExpression(v []byte) bool {
-	if oneOf(v[0], "(|>=-") && !looksGenerated(v) {
-		return true
-	}
-	i := 0
-	if oneOf(v[0], "*&!@:") {
-		i = 1
-	}
-	end := skip(v, i, alnum|underscore|dot)
-	if end == len(v) {
-		return i == 1 && (digitRuns(v) == 0 || has(v, dot))
-	}
-	rest := v[end:]
-	return oneOf(rest[0], "([{<") && digitRuns(v[:end]) < 3 || hasPrefix(rest, "::") || hasPrefix(rest, "->") ||
-		hasPrefix(rest, "?.") || hasPrefix(rest, "!.") || hasPrefix(rest, "!(") ||
-		oneOf(rest[0], "?:,;)|") && !has(v, digit)
-}
-
-func isSizedType(v []byte) bool {
-	var buf word
-	switch string(buf.fold(bytes.TrimRight(v, "0123456789"))) {
-	case "int", "uint", "float", "bytes", "i", "u", "f", "base", "sha", "utf", "argon":
-		return true
-	}
-	return false
-}
-
-// isProse reports whether a flag is spoken of, as in "the --password option".
-func isProse(s []byte, b binding, next []byte) bool {
-	switch string(next) {
-	case "option", "argument", "parameter", "switch", "instead", "should", "requires", "cannot", "before", "together":
-		return true
-	}
-	return hasSuffixFold(s[:b.nameStart], "the ")
-}
-
-// standsAlone reports whether the binding, which ends at to, is all of its
-// line but for a line number, a list's dash and a comment.
-func standsAlone(s []byte, b binding, to int) bool {
-	after := skip(clip(s, to+64), to, blank)
-	if c := at(s, after); c != 0 && c != '#' && c != '\\' && !is(c, newline) {
-		return false
-	}
-	start := skipBack(s, b.nameStart, blank|dash|digit|plusSlash, 64)
-	before := at(s, start-1)
-	return start == 0 || before == '\n' || before == ':' || before >= 0x80 || hasSuffix(s[:start], `\n`)
-}
-
 // passwordWord handles a password that follows its name after a mere blank: in
 // SQL, and in a .netrc file.
 func (sc *scanner) passwordWord(start, end int) {
@@ -300,7 +223,7 @@ func (sc *scanner) passwordWord(start, end int) {
 }
 
 func (sc *scanner) quotedPassword(i int) {
-	if from, to, ok := quoted(sc.s, i); ok {
+	if from, to, ok := quoted(sc.s, i); ok && sc.s[from-1] == '\'' {
 		sc.password(from, to)
 	}
 }

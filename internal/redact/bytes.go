@@ -181,3 +181,9 @@ func startsWord(s []byte, i int) bool {
 	}
 	return i-skipBack(s, i, base64URL, deep) < deep
 }
+
+// runsOn reports whether a word goes on at s[i]. A marker counts as the word it
+// replaced, or each pass would uncover one more match before it.
+func runsOn(s []byte, i int) bool {
+	return i < len(s) && (is(s[i], alnum) || markerLen(s[i:]) > 0)
+}

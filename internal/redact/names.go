@@ -123,7 +123,7 @@ func isQualifier(w []byte) bool {
 // isSwitch reports whether a word makes a name a question or an order about a secret.
 func isSwitch(w []byte) bool {
 	switch string(w) {
-	case "no", "has", "is", "use", "show", "hide", "ask", "require", "requires", "forgot", "invalid", "missing":
+	case "no", "per", "has", "is", "use", "show", "hide", "ask", "require", "requires", "forgot", "invalid", "missing":
 		return true
 	}
 	return false

@@ -126,7 +126,7 @@ func (sc *scanner) token(t *token, from int) {
 		s = clip(s, body+t.max+1)
 	}
 	to := skip(s, body, t.body)
-	if t.max > 0 && (to-body > t.max || is(at(sc.s, to), alnum)) {
+	if t.max > 0 && (to-body > t.max || runsOn(sc.s, to)) {
 		return
 	}
 	if s[to-1] == '.' { // ends the sentence

@@ -16,15 +16,38 @@ func isSecretLiteral(c class, name, value []byte) bool {
 	case password:
 		return len(value) >= 3 && !isSentence(value)
 	case secret:
-		return len(value) >= 6 && !isSentence(value) && !isLocation(value) && (isASCII(value) || has(value, digit))
+		return len(value) >= 6 && !isSentence(value) && !isLocation(value) && !isStandIn(name, value)
 	case authorization:
 		return len(value) >= 6 && !has(value, blank) && !isLocation(value) && schemeLen(value) == 0
 	case cookie:
-		eq := bytes.IndexByte(value, '=')
-		return eq > 0 && only(value[:eq], nameByte) && len(value)-eq > 12 && has(value[eq:], digit) && !isPlaceholder(value[eq+1:])
+		return holdsSession(value)
 	default:
 		return looksGenerated(value) && !isLocation(value)
 	}
+}
+
+// isStandIn reports whether a value is a word or two where a provider issues
+// something longer, as in apiKey: "test-key". A person may choose a secret, though.
+func isStandIn(name, v []byte) bool {
+	if !isASCII(v) && !has(v, digit) || hasPrefix(v, `\u`) {
+		return true
+	}
+	short := len(v) < 8 || len(v) < 16 && has(v, dash|underscore)
+	return short && only(v, lower|dash|underscore) && !containsFold(name, "secret")
+}
+
+// holdsSession reports whether one of a header's cookies could open a session.
+func holdsSession(header []byte) bool {
+	for pair := range bytes.SplitSeq(header, []byte(";")) {
+		name, value, _ := bytes.Cut(pair, []byte("="))
+		if !only(name, nameByte|blank) {
+			break
+		}
+		if value, _, _ = bytes.Cut(value, []byte("%")); looksGenerated(value) || len(value) > 0 && containsFold(name, "sid", "session") && has(pair, digit) {
+			return true
+		}
+	}
+	return false
 }
 
 // looksGenerated reports whether a value has the length and the mixture of a
@@ -65,7 +88,8 @@ func isPlaceholder(v []byte) bool {
 	switch string(buf.fold(v)) {
 	case "true", "false", "null", "nil", "none", "undefined", "yes", "off", "empty", "unset", "n/a",
 		"string", "str", "text", "bytes", "bool", "boolean", "int", "number", "any", "object", "unknown",
-		"required", "optional", "hidden", "masked", "value", "todo", "tbd", "dummy", "inherit", "include":
+		"required", "optional", "hidden", "masked", "value", "todo", "tbd", "dummy", "inherit", "include",
+		"files", "compat": // nsswitch.conf's answers to passwd:
 		return true
 	}
 	if hasPrefixFold(v, "your") || hasSuffixFold(v, "_here") || hasSuffixFold(v, "-here") {
@@ -132,7 +156,7 @@ func isLocation(v []byte) bool {
 	if v[0] == '/' && (!has(v, upper) || has(v, dot)) {
 		return true
 	}
-	for _, prefix := range [...]string{"./", "../", "~/", "http://", "https://", "file:", "arn:", "op://", "env:", "vault:"} {
+	for _, prefix := range [...]string{"./", "../", "~/", "http://", "https://", "file:", "arn:", "urn:", "op://", "env:", "vault:"} {
 		if hasPrefix(v, prefix) {
 			return true
 		}
