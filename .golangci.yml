@@ -40,218 +40,96 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point down or along a floor, never up. A floor may import only the
-    # packages listed for it, so a new package must be given a floor here. Tests
-    # may import anything.
+    # Imports point down or along a floor, never up; tests may import anything.
+    # A new package goes into its floor's `deny`, into the next rule's `files`,
+    # and into needs-a-floor.
     depguard:
       rules:
-        floor-0:
-          list-mode: lax
+        below-floor-1:
           files:
-            - "${base-path}/capsule/**"
-            - "${base-path}/action/**"
-            - "${base-path}/harness/**"
-            - "${base-path}/tracer/**"
-            - "${base-path}/internal/canon/**"
-            - "${base-path}/internal/hint/**"
-            - "${base-path}/internal/testenv/**"
+            - &public "${base-path}/{capsule,action,harness,tracer}/**"
+            - &floor0 "${base-path}/internal/{canon,hint,testenv}/**"
             - "!$test"
           deny:
-            - pkg: github.com/purser-project/purser/
-              desc: it is not on floor 0 or below
-          allow:
-            - github.com/purser-project/purser/capsule
-            - github.com/purser-project/purser/action
-            - github.com/purser-project/purser/harness
-            - github.com/purser-project/purser/tracer
-            - github.com/purser-project/purser/internal/canon
-            - github.com/purser-project/purser/internal/hint
-            - github.com/purser-project/purser/internal/testenv
-        floor-1:
-          list-mode: lax
+            - pkg: github.com/purser-project/purser/internal/ledger
+            - pkg: github.com/purser-project/purser/internal/verify
+            - pkg: github.com/purser-project/purser/internal/client
+            - pkg: github.com/purser-project/purser/internal/agent
+            - pkg: github.com/purser-project/purser/internal/policy
+            - pkg: github.com/purser-project/purser/internal/redact
+            - pkg: github.com/purser-project/purser/internal/keys
+            - pkg: github.com/purser-project/purser/internal/sandbox
+            - pkg: github.com/purser-project/purser/internal/vault
+            - pkg: github.com/purser-project/purser/internal/config
+            - pkg: github.com/purser-project/purser/internal/term
+        below-floor-2:
           files:
-            - "${base-path}/internal/ledger/**"
-            - "${base-path}/internal/verify/**"
-            - "${base-path}/internal/client/**"
-            - "${base-path}/internal/agent/**"
-            - "${base-path}/internal/policy/**"
-            - "${base-path}/internal/redact/**"
-            - "${base-path}/internal/keys/**"
-            - "${base-path}/internal/sandbox/**"
-            - "${base-path}/internal/vault/**"
-            - "${base-path}/internal/config/**"
-            - "${base-path}/internal/term/**"
+            - &floor1 "${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
+            - *public
+            - *floor0
             - "!$test"
           deny:
-            - pkg: github.com/purser-project/purser/
-              desc: it is not on floor 1 or below
-          allow:
-            - github.com/purser-project/purser/capsule
-            - github.com/purser-project/purser/action
-            - github.com/purser-project/purser/harness
-            - github.com/purser-project/purser/tracer
-            - github.com/purser-project/purser/internal/canon
-            - github.com/purser-project/purser/internal/hint
-            - github.com/purser-project/purser/internal/testenv
-            - github.com/purser-project/purser/internal/ledger
-            - github.com/purser-project/purser/internal/verify
-            - github.com/purser-project/purser/internal/client
-            - github.com/purser-project/purser/internal/agent
-            - github.com/purser-project/purser/internal/policy
-            - github.com/purser-project/purser/internal/redact
-            - github.com/purser-project/purser/internal/keys
-            - github.com/purser-project/purser/internal/sandbox
-            - github.com/purser-project/purser/internal/vault
-            - github.com/purser-project/purser/internal/config
-            - github.com/purser-project/purser/internal/term
-        floor-2:
-          list-mode: lax
+            - pkg: github.com/purser-project/purser/internal/gate
+            - pkg: github.com/purser-project/purser/internal/record
+            - pkg: github.com/purser-project/purser/internal/export
+        below-floor-3:
           files:
-            - "${base-path}/internal/gate/**"
-            - "${base-path}/internal/record/**"
-            - "${base-path}/internal/export/**"
+            - &floor2 "${base-path}/internal/{gate,record,export}/**"
+            - *public
+            - *floor0
+            - *floor1
             - "!$test"
           deny:
-            - pkg: github.com/purser-project/purser/
-              desc: it is not on floor 2 or below
-          allow:
-            - github.com/purser-project/purser/capsule
-            - github.com/purser-project/purser/action
-            - github.com/purser-project/purser/harness
-            - github.com/purser-project/purser/tracer
-            - github.com/purser-project/purser/internal/canon
-            - github.com/purser-project/purser/internal/hint
-            - github.com/purser-project/purser/internal/testenv
-            - github.com/purser-project/purser/internal/ledger
-            - github.com/purser-project/purser/internal/verify
-            - github.com/purser-project/purser/internal/client
-            - github.com/purser-project/purser/internal/agent
-            - github.com/purser-project/purser/internal/policy
-            - github.com/purser-project/purser/internal/redact
-            - github.com/purser-project/purser/internal/keys
-            - github.com/purser-project/purser/internal/sandbox
-            - github.com/purser-project/purser/internal/vault
-            - github.com/purser-project/purser/internal/config
-            - github.com/purser-project/purser/internal/term
-            - github.com/purser-project/purser/internal/gate
-            - github.com/purser-project/purser/internal/record
-            - github.com/purser-project/purser/internal/export
-        floor-3:
-          list-mode: lax
+            - pkg: github.com/purser-project/purser/internal/runner
+            - pkg: github.com/purser-project/purser/internal/voice
+        below-floor-4:
           files:
-            - "${base-path}/internal/runner/**"
-            - "${base-path}/internal/voice/**"
+            - &floor3 "${base-path}/internal/{runner,voice}/**"
+            - *public
+            - *floor0
+            - *floor1
+            - *floor2
             - "!$test"
           deny:
-            - pkg: github.com/purser-project/purser/
-              desc: it is not on floor 3 or below
-          allow:
-            - github.com/purser-project/purser/capsule
-            - github.com/purser-project/purser/action
-            - github.com/purser-project/purser/harness
-            - github.com/purser-project/purser/tracer
-            - github.com/purser-project/purser/internal/canon
-            - github.com/purser-project/purser/internal/hint
-            - github.com/purser-project/purser/internal/testenv
-            - github.com/purser-project/purser/internal/ledger
-            - github.com/purser-project/purser/internal/verify
-            - github.com/purser-project/purser/internal/client
-            - github.com/purser-project/purser/internal/agent
-            - github.com/purser-project/purser/internal/policy
-            - github.com/purser-project/purser/internal/redact
-            - github.com/purser-project/purser/internal/keys
-            - github.com/purser-project/purser/internal/sandbox
-            - github.com/purser-project/purser/internal/vault
-            - github.com/purser-project/purser/internal/config
-            - github.com/purser-project/purser/internal/term
-            - github.com/purser-project/purser/internal/gate
-            - github.com/purser-project/purser/internal/record
-            - github.com/purser-project/purser/internal/export
-            - github.com/purser-project/purser/internal/runner
-            - github.com/purser-project/purser/internal/voice
-        floor-4:
-          list-mode: lax
+            - pkg: github.com/purser-project/purser/internal/server
+            - pkg: github.com/purser-project/purser/internal/hook
+            - pkg: github.com/purser-project/purser/internal/mcpproxy
+        below-floor-5:
           files:
-            - "${base-path}/internal/server/**"
-            - "${base-path}/internal/hook/**"
-            - "${base-path}/internal/mcpproxy/**"
+            - "${base-path}/internal/{server,hook,mcpproxy}/**"
+            - *public
+            - *floor0
+            - *floor1
+            - *floor2
+            - *floor3
             - "!$test"
           deny:
-            - pkg: github.com/purser-project/purser/
-              desc: it is not on floor 4 or below
-          allow:
-            - github.com/purser-project/purser/capsule
-            - github.com/purser-project/purser/action
-            - github.com/purser-project/purser/harness
-            - github.com/purser-project/purser/tracer
-            - github.com/purser-project/purser/internal/canon
-            - github.com/purser-project/purser/internal/hint
-            - github.com/purser-project/purser/internal/testenv
-            - github.com/purser-project/purser/internal/ledger
-            - github.com/purser-project/purser/internal/verify
-            - github.com/purser-project/purser/internal/client
-            - github.com/purser-project/purser/internal/agent
-            - github.com/purser-project/purser/internal/policy
-            - github.com/purser-project/purser/internal/redact
-            - github.com/purser-project/purser/internal/keys
-            - github.com/purser-project/purser/internal/sandbox
-            - github.com/purser-project/purser/internal/vault
-            - github.com/purser-project/purser/internal/config
-            - github.com/purser-project/purser/internal/term
-            - github.com/purser-project/purser/internal/gate
-            - github.com/purser-project/purser/internal/record
-            - github.com/purser-project/purser/internal/export
-            - github.com/purser-project/purser/internal/runner
-            - github.com/purser-project/purser/internal/voice
-            - github.com/purser-project/purser/internal/server
-            - github.com/purser-project/purser/internal/hook
-            - github.com/purser-project/purser/internal/mcpproxy
-        floor-5:
-          list-mode: lax
-          files:
-            - "${base-path}/internal/cli/**"
-            - "!$test"
-          deny:
-            - pkg: github.com/purser-project/purser/cmd
-              desc: it is above floor 5
-        every-package-has-a-floor:
-          list-mode: lax
+            - pkg: github.com/purser-project/purser/internal/cli$ # a bare prefix would match client
+            - pkg: github.com/purser-project/purser/internal/cli/
+        needs-a-floor: # until it has one, a package may import next to nothing
+          list-mode: strict
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/canon/**"
-            - "!${base-path}/internal/hint/**"
-            - "!${base-path}/internal/testenv/**"
-            - "!${base-path}/internal/ledger/**"
-            - "!${base-path}/internal/verify/**"
-            - "!${base-path}/internal/client/**"
-            - "!${base-path}/internal/agent/**"
-            - "!${base-path}/internal/policy/**"
-            - "!${base-path}/internal/redact/**"
-            - "!${base-path}/internal/keys/**"
-            - "!${base-path}/internal/sandbox/**"
-            - "!${base-path}/internal/vault/**"
-            - "!${base-path}/internal/config/**"
-            - "!${base-path}/internal/term/**"
-            - "!${base-path}/internal/gate/**"
-            - "!${base-path}/internal/record/**"
-            - "!${base-path}/internal/export/**"
-            - "!${base-path}/internal/runner/**"
-            - "!${base-path}/internal/voice/**"
-            - "!${base-path}/internal/server/**"
-            - "!${base-path}/internal/hook/**"
-            - "!${base-path}/internal/mcpproxy/**"
+            - "!${base-path}/internal/{canon,hint,testenv}/**"
+            - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
+            - "!${base-path}/internal/{gate,record,export}/**"
+            - "!${base-path}/internal/{runner,voice}/**"
+            - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"
+          allow: [embed]
+        only-floors-are-imported:
+          list-mode: lax
+          files: [*public, "${base-path}/internal/**", "!$test"]
           deny:
             - pkg: github.com/purser-project/purser/
-              desc: give the importing package a floor in .golangci.yml
-        verifier-needs-no-writer:
-          list-mode: lax
-          files:
-            - "${base-path}/capsule/**"
-            - "${base-path}/action/**"
-            - "!$test"
+          allow:
+            - github.com/purser-project/purser/capsule
+            - github.com/purser-project/purser/action
+            - github.com/purser-project/purser/harness
+            - github.com/purser-project/purser/tracer
+            - github.com/purser-project/purser/internal/
+        verifier-needs-no-writer: # an auditor must be able to read these packages alone
+          files: ["${base-path}/{capsule,action}/**", "!$test"]
           deny:
             - pkg: database/sql
-              desc: an auditor must be able to read this package alone
             - pkg: modernc.org/sqlite
-              desc: an auditor must be able to read this package alone
