@@ -39,7 +39,8 @@ func (Adapter) Roots(m agent.Machine) []string {
 // Matches implements [agent.Adapter]. A workflow's journal lies among its
 // sub-agents' transcripts, but is not one.
 func (Adapter) Matches(path string) bool {
-	return strings.HasSuffix(path, ".jsonl") && filepath.Base(path) != "journal.jsonl"
+	name := filepath.Base(path)
+	return strings.HasSuffix(name, ".jsonl") && name != "journal.jsonl" || name == sideRequests
 }
 
 // Recognises implements [agent.Adapter].
@@ -51,9 +52,11 @@ func (Adapter) Recognises(path string) bool {
 		}
 		switch r.Type {
 		case "user", "assistant":
-			return r.Message.Content != nil || r.Message.Usage != nil
-		case "attachment", "queue-operation", "permission-mode", "progress":
+			return r.hasMessage()
+		case "attachment", "queue-operation", "permission-mode", "mode", "progress", "last-prompt", "custom-title", "ai-title":
 			return r.SessionID != ""
+		case "summary": // before 2.1 a file may hold nothing else
+			return r.LeafUUID != ""
 		}
 		return r.Type == "file-history-snapshot"
 	})

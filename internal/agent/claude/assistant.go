@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,9 @@ func (p *parser) assistant(r *row, specs []capsule.Spec) []capsule.Spec {
 			specs = append(specs, s)
 		case b.Type != "text" || strings.TrimSpace(b.Text) == "":
 		case r.IsAPIError:
-			specs = append(specs, r.note("the request to the model failed", b.Text))
+			s := r.note("the request to the model failed", b.Text)
+			s.Status = capsule.StatusFailure
+			specs = append(specs, s)
 		case r.Message.Model != synthetic || b.Text != "No response requested.":
 			s := r.part(message, capsule.KindReply, b.Text)
 			s.Response = b.Text
@@ -44,6 +47,19 @@ func (p *parser) assistant(r *row, specs []capsule.Spec) []capsule.Spec {
 		}
 	}
 	return specs
+}
+
+// sideRequest counts the tokens of a request outside the conversation, such as
+// the one that compacts it.
+func (p *parser) sideRequest(r *row, specs []capsule.Spec) []capsule.Spec {
+	a := &r.Attachment
+	p.SideModel = cmp.Or(a.Sent.Model, p.SideModel)
+	if a.Type != "model_call" || a.Came.Usage == nil {
+		return specs
+	}
+	s := r.textSpec(capsule.KindUsage, r.UUID)
+	s.Summary, s.Model, s.Usage = strings.TrimSpace(string(a.Source)+" request"), p.SideModel, a.Came.Usage.tokens().Usage()
+	return append(specs, s)
 }
 
 // messageID names the row's message across sessions. An id that may repeat by

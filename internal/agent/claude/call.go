@@ -14,6 +14,7 @@ import (
 // An openCall is what a result needs to know of its call.
 type openCall struct {
 	Key    string `json:"key,omitzero"` // if it is not the id
+	Global string `json:"global"`
 	Tool   string `json:"tool"`
 	Start  int64  `json:"start,omitzero"`
 	Effect string `json:"effect,omitzero"` // what it will have done if it succeeds
@@ -42,7 +43,7 @@ func (p *parser) call(r *row, b *block, message string, index int) capsule.Spec 
 		}
 	}
 
-	open := openCall{Tool: tool, Start: jsonl.Millis(r.at), Effect: in.effect(tool)}
+	open := openCall{Global: s.GlobalID, Tool: tool, Start: jsonl.Millis(r.at), Effect: in.effect(tool)}
 	if s.Key != id {
 		open.Key = s.Key
 	}
@@ -64,14 +65,17 @@ func (p *parser) call(r *row, b *block, message string, index int) capsule.Spec 
 func (p *parser) resolve(path string) string { return jsonl.Abs(p.Cwd, strings.TrimSpace(path)) }
 
 func (p *parser) result(r *row, b *block) capsule.Spec {
-	id, ok := string(b.ToolUseID), !b.IsError
+	id, ok := string(b.ToolUseID), b.succeeded()
 	open, found := p.Open.Take(id)
 	if !found {
 		p.Early.Put(id, ok, maxMessages)
+		if r.UUID != "" {
+			open.Global = agent.Digest(id, r.UUID, string(r.Timestamp))
+		}
 	}
 	s := capsule.Spec{
-		Kind: capsule.KindResult, Key: cmp.Or(open.Key, id), CallID: id, Tool: open.Tool,
-		Result: json.RawMessage(b.Content), Success: &ok, DurationMS: jsonl.Elapsed(open.Start, r.at),
+		Kind: capsule.KindResult, Key: cmp.Or(open.Key, id), GlobalID: open.Global, CallID: id, Tool: open.Tool,
+		Result: p.file.wholeResult(b.Content), Success: &ok, DurationMS: jsonl.Elapsed(open.Start, r.at),
 		PermissionMode: p.Mode,
 	}
 	s.AuthorityType, s.PolicyReference, s.Approver = r.authority()

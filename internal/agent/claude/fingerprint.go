@@ -43,7 +43,8 @@ func inputOf(input []byte) *toolInput {
 }
 
 // Fingerprint returns a digest of what a call does that is the same for its
-// transcript row and its PreToolUse payload, or "" if the two cannot be compared.
+// transcript row and its PreToolUse payload. It is "" for a file path that cannot
+// be made absolute, such as one under ~.
 //
 // In 2.1.358 both hold the command and the written text as Claude Code normalised
 // them. Only the payload's file path is absolute, so the parser resolves its own.
@@ -77,7 +78,9 @@ func (in *toolInput) fingerprint(tool string, whole []byte) string {
 	if strings.HasPrefix(tool, "mcp__") {
 		return agent.Digest(tool, canonical(whole))
 	}
-	return ""
+	// Claude Code adds to the input of some of its other tools, so only the
+	// arguments that say what is sought can be compared.
+	return agent.Digest(tool, in.Pattern, in.Query, in.URL, in.Command)
 }
 
 // canonical makes the order of keys and the spelling of strings not matter.

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
@@ -25,6 +26,8 @@ type parser struct {
 	Branch  string `json:"branch,omitzero"`
 	Version string `json:"version,omitzero"`
 	Mode    string `json:"mode,omitzero"`
+	// SideModel is the model of the latest request outside the conversation.
+	SideModel string `json:"side_model,omitzero"`
 	// Begun says that a row has given a spec.
 	Begun bool `json:"begun,omitzero"`
 
@@ -53,18 +56,23 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 	if err := jsonl.Decode(record.Text, &r); err != nil {
 		return nil, err
 	}
+	if (r.Type == "user" || r.Type == "assistant") && !r.hasMessage() {
+		return nil, errors.New("a row without its message")
+	}
 	r.at = r.Timestamp.Time()
 	p.follow(&r)
 
 	before := len(specs)
-	switch r.Type {
-	case "assistant":
+	switch {
+	case p.file.side:
+		specs = p.sideRequest(&r, specs)
+	case r.Type == "assistant":
 		specs = p.assistant(&r, specs)
-	case "user":
+	case r.Type == "user":
 		specs = p.user(&r, specs)
-	case "attachment":
+	case r.Type == "attachment":
 		specs = queued(&r, specs)
-	case "system":
+	case r.Type == "system":
 		specs = system(&r, specs)
 	}
 	for i := before; i < len(specs); i++ {
@@ -92,7 +100,9 @@ func (p *parser) follow(r *row) {
 	if cwd != p.Cwd || branch != p.Branch || version != p.Version {
 		p.Cwd, p.Branch, p.Version, p.env = cwd, branch, version, nil
 	}
-	if r.actor = cmp.Or(string(r.AgentID), p.file.agent); r.actor == "" && r.IsSidechain {
+	if r.actor = cmp.Or(string(r.AgentID), p.file.agent); p.file.side {
+		r.actor = ""
+	} else if r.actor == "" && r.IsSidechain {
 		r.actor = p.sidechain(r)
 	}
 }
@@ -118,15 +128,17 @@ func (p *parser) environment() map[string]any {
 }
 
 // textSpec returns a spec for something that has no id of its own. A replay may
-// give a row a new uuid but keeps its time; a fork keeps both.
+// give a row a new uuid but keeps its time. A fork keeps both, also when it is a
+// sub-agent that starts from its parent's history.
 func (r *row) textSpec(kind capsule.Kind, text string) capsule.Spec {
 	when := cmp.Or(string(r.Timestamp), r.UUID)
 	if when == "" {
 		when = r.record.ID()
 	}
-	s := capsule.Spec{Kind: kind, Key: string(kind) + ":" + agent.Digest(when, r.actor, text)}
+	what := agent.Digest(string(kind), when, text)
+	s := capsule.Spec{Kind: kind, Key: string(kind) + ":" + agent.Digest(r.actor, what)}
 	if r.UUID != "" {
-		s.GlobalID = agent.Digest(r.UUID, s.Key)
+		s.GlobalID = agent.Digest(r.UUID, what)
 	}
 	return s
 }

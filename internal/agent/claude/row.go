@@ -17,6 +17,7 @@ type row struct {
 	Subtype     string     `json:"subtype"`
 	UUID        string     `json:"uuid"`
 	ParentUUID  string     `json:"parentUuid"`
+	LeafUUID    string     `json:"leafUuid"`
 	Timestamp   jsonl.Text `json:"timestamp"`
 	SessionID   string     `json:"sessionId"`
 	AgentID     jsonl.Text `json:"agentId"`
@@ -55,12 +56,23 @@ type row struct {
 		CommandMode string `json:"commandMode"`
 		Origin      origin `json:"origin"`
 		IsMeta      bool   `json:"isMeta"`
+
+		// A model_call is written in two rows: what was sent, then what came.
+		Source jsonl.Text `json:"source"`
+		Sent   struct {
+			Model string `json:"model"`
+		} `json:"sent"`
+		Came struct {
+			Usage *tokenUsage `json:"usage"`
+		} `json:"came"`
 	} `json:"attachment"`
 
 	record jsonl.Record
 	at     time.Time
 	actor  string // the sub-agent that the row belongs to
 }
+
+func (r *row) hasMessage() bool { return r.Message.Content != nil || r.Message.Usage != nil }
 
 // origin says who wrote a user row.
 type origin struct {
@@ -103,9 +115,16 @@ type block struct {
 
 	ToolUseID jsonl.Text     `json:"tool_use_id,omitzero"`
 	Content   jsontext.Value `json:"content,omitzero"`
-	IsError   bool           `json:"is_error,omitzero"`
+	IsError   jsontext.Value `json:"is_error,omitzero"`
 
 	Source jsontext.Value `json:"source,omitzero"` // of an image or a document
+}
+
+// succeeded reads a result's flag, which is often absent on success. A flag of
+// another type is not taken for one.
+func (b *block) succeeded() bool {
+	kind := b.IsError.Kind()
+	return len(b.IsError) == 0 || kind == 'f' || kind == 'n'
 }
 
 // blocks is a message's content, for which a string stands as one text block.

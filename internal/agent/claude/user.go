@@ -89,8 +89,11 @@ func (r *row) said(content blocks, machine bool) (capsule.Spec, bool) {
 		return r.note("summary of the conversation so far", text), true
 	case strings.HasPrefix(text, "[Request interrupted by user") && strings.HasSuffix(text, "]"):
 		return r.note("interrupted by the user", ""), true
-	case hasPrefix(text, "<command-name>", "<command-message>"):
+	case strings.HasPrefix(text, "<command-name>"), strings.HasPrefix(text, "<command-message>") && machine:
 		return r.note(slashCommand(text), ""), true
+	case strings.HasPrefix(text, "<command-message>"):
+		// This order of tags marks a command that sets the model to work, such as a skill.
+		text = slashCommand(text)
 	case strings.HasPrefix(text, "<bash-input>"):
 		return r.note("the user ran: "+element(text, "bash-input"), ""), true
 	case hasPrefix(text, "<bash-stdout>", "<bash-stderr>"):

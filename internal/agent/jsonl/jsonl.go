@@ -109,7 +109,7 @@ func (r *reader) resume(state []byte, version int) bool {
 
 // batch reads on. Beside an error it returns what came before the error.
 func (r *reader) batch() (b agent.Batch, err error) {
-	start, open := r.Offset, 0
+	start, open, results := r.Offset, 0, int64(0)
 	for b.More = true; b.More; {
 		var l line
 		if l, err = r.file.next(); err != nil || !l.ended && !whole(l) {
@@ -121,7 +121,11 @@ func (r *reader) batch() (b agent.Batch, err error) {
 		before := len(b.Specs)
 		b.Specs = r.parse(l, b.Specs)
 		open = max(0, open+r.note(b.Specs[before:]))
-		size, count := r.Offset-start, len(b.Specs)
+		// A result may come from a file of its own, and so outweigh its record.
+		for i := before; i < len(b.Specs); i++ {
+			results += int64(len(b.Specs[i].Result))
+		}
+		size, count := max(r.Offset-start, results), len(b.Specs)
 		full := size >= hardBytes || count >= hardSpecs || open == 0 && (size >= softBytes || count >= softSpecs)
 		if _, _, known := r.parser.Session(); full && (known || count >= 20*hardSpecs || size >= 20*hardBytes) {
 			break
@@ -146,6 +150,8 @@ func (r *reader) parse(l line, specs []capsule.Spec) []capsule.Spec {
 		if reason == "" {
 			parsed, err := r.parser.Parse(Record{l.text, r.Records}, specs)
 			switch {
+			case string(l.text) == "null": // which decodes into any struct
+				reason = "a record of an unknown shape"
 			case err == nil:
 				specs = parsed
 			case agent.Malformed(err):
