@@ -31,7 +31,7 @@ func (sc *scanner) assignment(from, to int) {
 	s := sc.s
 	end := skip(s, to, base64URL)
 	sc.nameEnd = end
-	if !oneOf(at(s, end), "=: \t\"'\\>") {
+	if !oneOf(at(s, end), "=: \t\r\n\"'\\>") {
 		return
 	}
 	start := skipBack(s, from, nameByte, maxName)
@@ -80,6 +80,31 @@ func separator(s []byte, start, end int) (form, int) {
 		return tag, j + 1
 	case s[start] == '-' && !isQuoted && j == end+1 && c != '-' && !is(at(s, start-1), alnum):
 		return flag, j
+	}
+	return pairing(s, start, end)
+}
+
+// pairing is separator for a variable that is set with no sign between its name
+// and its value.
+func pairing(s []byte, start, end int) (form, int) {
+	name, before := s[start:end], s[:start]
+	shouted := only(name, upper|digit|underscore)
+	if at(s, end) == ' ' && (hasSuffix(before, "configure set ") || shouted && (hasSuffix(before, "ENV ") || hasSuffix(before, "setenv ") || hasSuffix(before, "setx "))) {
+		return tight, skip(s, end, blank)
+	}
+	if !shouted {
+		return noForm, 0
+	}
+	// define("NAME", "value")
+	if is(at(s, end), quote) && at(s, end+1) == ',' && at(s, start-2) == '(' {
+		callee := s[:start-2]
+		if i := skip(s, end+2, blank); is(at(s, i), quote) && (hasSuffixFold(callee, "env") || hasSuffix(callee, "define")) {
+			return spaced, i
+		}
+	}
+	// Kubernetes' name: NAME, with value: on the next line
+	if i := skip(s, end, blank|newline); hasSuffix(before, "name: ") && hasPrefix(s[i:], "value: ") {
+		return colon, i + len("value: ")
 	}
 	return noForm, 0
 }
@@ -219,6 +244,13 @@ func (sc *scanner) passwordWord(start, end int) {
 	}
 	if hasSuffix(before[:user], "login ") && bytes.Contains(before, []byte("machine ")) {
 		sc.password(end+1, sc.words.until(s, end+1, wordStop))
+	}
+}
+
+// identifiedBy handles the words at s[from:to], which are English as well as SQL.
+func (sc *scanner) identifiedBy(from, to int) {
+	if sc.s[from] == 'I' && sc.s[from+1] == 'D' || containsFold(sc.s[max(0, from-128):from], "create user ", "alter user ", "grant ") {
+		sc.quotedPassword(to)
 	}
 }
 

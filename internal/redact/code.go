@@ -9,6 +9,10 @@ func isCode(s []byte, b binding, from, to int) bool {
 	if b.form == tag {
 		return at(s, to) != '<'
 	}
+	if isEnvironment(s, b) && at(s, to) != ',' {
+		head := skip(v, 0, letter|underscore|dot)
+		return oneOf(at(v, head), "([") || has(v, dot) && head == len(v) && (classify(v) != notSecret || containsFold(v, "env."))
+	}
 	isMember := hasPrefix(b.name, "self.") || hasPrefix(b.name, "this.")
 	isJSON := b.form == colon && at(s, from-1) == ':' // where a string would be quoted
 	if isMember || isJSON || isExpression(v) || hasPrefix(v, "0x") && len(v) <= 18 {
@@ -19,6 +23,19 @@ func isCode(s []byte, b binding, from, to int) bool {
 	}
 	// Words joined by dashes or slashes are prose as often as not.
 	return (b.form == colon || b.form == spaced) && only(v, letter|dash|plusSlash) && !standsAlone(s, b, to)
+}
+
+// isEnvironment reports whether a binding is a shell's NAME=value, whose value
+// is text whatever punctuation it holds.
+func isEnvironment(s []byte, b binding) bool {
+	if b.form != tight || !only(b.name, upper|digit|underscore) {
+		return false
+	}
+	before := s[:b.nameStart]
+	if hasSuffix(before, "var ") || hasSuffix(before, "let ") || hasSuffix(before, "const ") {
+		return false
+	}
+	return len(before) == 0 || is(before[len(before)-1], wordStop) || hasSuffix(before, `\n`) || hasSuffix(before, "→")
 }
 
 // isIdentifier reports whether v, which could be a variable, a type or a word

@@ -180,7 +180,7 @@ func (sc *scanner) apply(r *rule, from, to int) {
 	case checkOption:
 		sc.option(from+1, to)
 	case checkSQL:
-		sc.quotedPassword(to)
+		sc.identifiedBy(from, to)
 	}
 }
 

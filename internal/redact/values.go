@@ -104,13 +104,16 @@ func isReference(v []byte) bool {
 	switch first, second := v[0], at(v, 1); first {
 	case '$': // but $ecr3t! is a password
 		name := skip(v, 1, alnum|underscore)
+		if is(second, digit) && name > 2 { // no variable starts with a digit
+			return false
+		}
 		return oneOf(second, "{(") || name > 1 && (name == len(v) || oneOf(v[name], ":/.[-,;)"))
 	case '%':
 		return len(v) == 2 || oneOf(second, "({[") || v[len(v)-1] == '%' || !is(at(v, 2), alnum)
 	case '<':
 		return bytes.IndexByte(v, '>') > 0 || only(v[1:], letter|dash|underscore)
 	case '{', '[':
-		return true
+		return len(v) == judged || !has(v, digit) || bytes.ContainsAny(v, "}],: ")
 	}
 	return bytes.Contains(v, []byte("${")) || bytes.Contains(v, []byte("{{")) || bytes.Contains(v, []byte("#{"))
 }
