@@ -3,7 +3,7 @@
 // Ed25519 and linked to the record before it.
 //
 // [Spec.Capsule] turns an adapter's report into a [Capsule], [Capsule.Seal] signs
-// it, and a [Verifier] checks a chain. Verification hashes the stored text and
+// it, and [VerifyChain] checks a chain. Verification hashes the stored text and
 // never encodes it again, so a capsule that verifies today verifies with every
 // later version of this package.
 //
