@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/purser-project/purser/internal/policy/shell"
 )
 
 // Place is where a call is made. Paths are absolute, in Unix or Windows form.
@@ -69,8 +71,15 @@ func hasDrive(name string) bool {
 
 // Resolve returns the clean absolute path of name, as seen from dir.
 func (m *Map) Resolve(dir, name string) string {
+	if strings.HasPrefix(name, shell.Unknown) {
+		return "/" + name // it may well be absolute
+	}
+	if m.Windows || hasDrive(name) || strings.HasPrefix(name, `.\`) || strings.HasPrefix(name, `..\`) ||
+		strings.HasPrefix(name, m.Home+`\`) {
+		name = strings.TrimPrefix(strings.ReplaceAll(name, `\`, "/"), "//?/")
+	}
 	if m.Windows || hasDrive(name) {
-		name = strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(name, `\`, "/")), "//?/")
+		name = strings.ToLower(name)
 		if hasDrive(name) {
 			name = "/" + name[:1] + name[2:]
 		}
