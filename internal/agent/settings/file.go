@@ -61,6 +61,37 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// OnPath reports whether the machine's PATH has the named program.
+func OnPath(m agent.Machine, name string) bool {
+	endings := []string{""}
+	if m.OS == "windows" {
+		endings = []string{".exe", ".cmd"}
+	}
+	for _, folder := range filepath.SplitList(m.Getenv("PATH")) {
+		for _, ending := range endings {
+			info, err := os.Stat(filepath.Join(folder, name+ending))
+			if err == nil && !info.IsDir() && filepath.IsAbs(folder) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// RealPath returns path made absolute, with the links resolved in as much of it as exists.
+func RealPath(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
 // A text is a file as it was read and as it is to be.
 type text struct {
 	path     string

@@ -1,7 +1,9 @@
 package settings
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/purser-project/purser/internal/agent"
 )
@@ -21,6 +23,7 @@ type Handler struct {
 	Type    string `json:"type"`
 	Command string `json:"command"`
 	Timeout int    `json:"timeout,omitzero"` // in the agent's own unit
+	Shell   string `json:"shell,omitzero"`
 	// OnFailure is "block" to refuse the call when the command fails.
 	OnFailure string `json:"onFailure,omitzero"`
 }
@@ -94,6 +97,11 @@ func (t Table) Entries() []Entry {
 	return entries
 }
 
+// Matcher returns the pattern of the handler's group, or "".
+func (t Table) Matcher(e Entry) string { return t.String(e.group().With("matcher")) }
+
+func (t Table) narrowed(e Entry) bool { return t.Matcher(e) != "" && t.Matcher(e) != "*" }
+
 func (t Table) elements(p Path) int {
 	if t.Kind(p) != '[' {
 		return 0
@@ -112,7 +120,7 @@ func (t Table) Hold(hooks []Hook) error {
 		}
 		var err error
 		i := slices.IndexFunc(hooks, func(h Hook) bool { return h.Event == e.Event })
-		if matcher := t.String(e.group().With("matcher")); i < 0 || placed[e.Event] || matcher != "" && matcher != "*" {
+		if i < 0 || placed[e.Event] || t.narrowed(e) {
 			err = t.remove(e)
 		} else {
 			placed[e.Event] = true
@@ -153,8 +161,50 @@ func (t Table) Setup(shell Shell, triggers []Trigger) agent.Setup {
 		if s.Hooks == nil || guards {
 			s.Hooks = &agent.Hooks{Program: e.Command.Program, Home: e.Command.Home, Gate: guards}
 			s.Hooks.Strict = guards && t.String(e.Path().With("onFailure")) == "block"
-			s.Files, s.Probe = []string{t.path}, shell.Args(t.String(e.Path().With("command")))
+			line := t.String(e.Path().With("command"))
+			if strings.HasPrefix(line, "& ") {
+				shell = PowerShell
+			}
+			s.Files, s.Probe = []string{t.path}, shell.Args(line)
 		}
 	}
 	return s
+}
+
+// Faults says where hooks of ours, of which the table holds some, have been removed
+// or changed so that they miss calls.
+func (t Table) Faults(triggers []Trigger) []string {
+	ours := slices.DeleteFunc(t.Entries(), func(e Entry) bool { return !e.Ours })
+	gated := slices.ContainsFunc(ours, func(e Entry) bool { return e.Command.Gate })
+	remedy := "; run `purser install " + t.Agent + "`"
+	if gated {
+		remedy = "; run `purser install " + t.Agent + " --gate`"
+	}
+	var faults []string
+	for _, trigger := range triggers {
+		i := slices.IndexFunc(ours, func(e Entry) bool { return e.Event == trigger.Event })
+		place, fault := t.path, ""
+		if i >= 0 {
+			place = t.Place(ours[i].Path())
+		}
+		switch {
+		case trigger.Guards && !gated:
+		case i < 0:
+			fault = "is missing"
+		case t.String(ours[i].Path().With("type")) != "command":
+			fault = `lacks "type": "command"`
+		case t.narrowed(ours[i]):
+			fault = fmt.Sprintf("fires only for %q", t.Matcher(ours[i]))
+		case trigger.Guards && !ours[i].Command.Gate:
+			fault = "lacks --gate"
+		case trigger.Guards && t.Kind(ours[i].Path().With("async")) == 't':
+			fault = "runs in the background, too late to stop a call"
+		case ours[i].Command.Program != ours[0].Command.Program || ours[i].Command.Home != ours[0].Command.Home:
+			fault = "names another program or home than the one on " + ours[0].Event
+		}
+		if fault != "" {
+			faults = append(faults, fmt.Sprintf("%s: the hook on %s %s%s", place, trigger.Event, fault, remedy))
+		}
+	}
+	return faults
 }
