@@ -129,10 +129,12 @@ func (t trust) follow(before, after []handler) (granted bool, err error) {
 		if !h.Ours || t.runs(h) {
 			continue
 		}
-		if err := t.config.Remove(trustKey(h.key)...); err != nil {
-			return false, err
+		if t.disabled(h.key) {
+			if err := t.config.Remove(trustKey(h.key)...); err != nil {
+				return false, err
+			}
 		}
-		if err := t.config.AddTable(trustKey(h.key), "trusted_hash", h.digest); err != nil {
+		if err := t.config.SetString(trustKey(h.key), "trusted_hash", h.digest); err != nil {
 			return false, err
 		}
 		granted = true
@@ -148,6 +150,6 @@ func (t trust) outdated(before, after []handler) []string {
 		was := slices.ContainsFunc(before, func(h handler) bool {
 			return h.Ours && (h.key == key || h.digest == t.digestAt(key) && strings.HasPrefix(key, t.file+":"))
 		})
-		return !was || slices.ContainsFunc(after, func(h handler) bool { return h.Ours && h.key == key && t.runs(h) })
+		return !was || slices.ContainsFunc(after, func(h handler) bool { return h.Ours && h.key == key })
 	})
 }

@@ -28,6 +28,7 @@ type statement struct {
 	parts []unstable.Range
 	// from is the start of its first line, and to the line break after its last.
 	from, to int
+	end      int // of its value
 }
 
 // OpenTOML reads and parses a file, which need not exist.
@@ -79,7 +80,8 @@ func (t *TOML) parse() error {
 		if s.header {
 			table, end = s.key, s.parts[len(s.parts)-1]
 		}
-		s.from, s.to = t.lineStart(int(s.parts[0].Offset)), t.lineEnd(int(end.Offset+end.Length))
+		s.end = int(end.Offset + end.Length)
+		s.from, s.to = t.lineStart(int(s.parts[0].Offset)), t.lineEnd(s.end)
 		t.statements = append(t.statements, s)
 	}
 	return parser.Error()
@@ -137,8 +139,19 @@ func (t *TOML) AddList(key string, values []string) error {
 	return t.check(true, key)
 }
 
-// AddTable adds, at the end, a table that the file lacks, with one string in it.
-func (t *TOML) AddTable(table []string, key, value string) error {
+// SetString gives a key of a table its value: in place if the key has a line of its
+// own, and otherwise in a new table at the end, which replaces any old one.
+func (t *TOML) SetString(table []string, key, value string) error {
+	full := append(slices.Clone(table), key)
+	for _, s := range t.statements {
+		if name := s.parts[len(s.parts)-1]; !s.header && slices.Equal(s.key, full) {
+			t.splice(int(name.Offset+name.Length), s.end, " = "+tomlString(value))
+			return t.check(true, full...)
+		}
+	}
+	if err := t.Remove(table...); err != nil {
+		return err
+	}
 	parts := make([]string, len(table))
 	for i, part := range table {
 		parts[i] = tomlKey(part)

@@ -56,7 +56,7 @@ func TestTOMLThatCannotBeEdited(t *testing.T) {
 	} {
 		doc, err := ParseTOML("c.toml", []byte(content))
 		if err == nil {
-			err = doc.AddTable([]string{"h", "s", "k"}, "x", "y")
+			err = doc.SetString([]string{"h", "s", "k"}, "x", "y")
 		}
 		if err == nil || !strings.HasPrefix(err.Error(), want) || hint.Of(err) == "" {
 			t.Errorf("%.30q: got %v, want %s… with a hint", content, err, want)
@@ -72,7 +72,7 @@ func cycleTOML(t fataler, original string) bool {
 		return false
 	}
 	one, two := []string{"hooks", "state", "one"}, []string{"hooks", "state", `C:\a "b"`}
-	if doc.AddList("notify", []string{"é\n"}) != nil || doc.AddTable(one, "k", "1") != nil || doc.AddTable(two, "k", "2") != nil {
+	if doc.AddList("notify", []string{"é\n"}) != nil || doc.SetString(one, "k", "1") != nil || doc.SetString(two, "k", "2") != nil {
 		return false
 	}
 	if !cmp.Equal(doc.Get("notify"), []any{"é\n"}) || doc.Get(append(two, "k")...) != "2" {
@@ -105,4 +105,11 @@ func FuzzTOML(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, original string) { cycleTOML(t, original) })
+}
+
+func TestAStringIsSetWhereItStands(t *testing.T) {
+	doc := mustTOML(t, "[h.s]\nx = 'old' # why\n[other]\n")
+	if err := doc.SetString([]string{"h", "s"}, "x", "new"); err != nil || string(doc.Bytes()) != "[h.s]\nx = \"new\" # why\n[other]\n" {
+		t.Errorf("got %q, %v", doc.Bytes(), err)
+	}
 }
