@@ -72,9 +72,10 @@ linters:
             - pkg: github.com/purser-project/purser/internal/gate
             - pkg: github.com/purser-project/purser/internal/record
             - pkg: github.com/purser-project/purser/internal/export
+            - pkg: github.com/purser-project/purser/internal/install
         below-floor-3:
           files:
-            - &floor2 "${base-path}/internal/{gate,record,export}/**"
+            - &floor2 "${base-path}/internal/{gate,record,export,install}/**"
             - *public
             - *floor0
             - *floor1
@@ -112,7 +113,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,hint,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
-            - "!${base-path}/internal/{gate,record,export}/**"
+            - "!${base-path}/internal/{gate,record,export,install}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"
