@@ -2,6 +2,7 @@ package agent
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	stdjson "encoding/json"
 	"errors"
@@ -36,10 +37,14 @@ func Raw(v any) stdjson.RawMessage {
 // Digest returns 32 hex digits that stand for the parts, for keys and fingerprints.
 func Digest(parts ...string) string {
 	h := sha256.New()
+	var buf [512]byte // through which a part passes without a copy on the heap
 	for _, part := range parts {
-		n := len(part)
-		h.Write([]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)})
-		h.Write([]byte(part))
+		h.Write(binary.BigEndian.AppendUint32(buf[:0], uint32(len(part))))
+		for part != "" {
+			n := copy(buf[:], part)
+			h.Write(buf[:n])
+			part = part[n:]
+		}
 	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
+	return string(hex.AppendEncode(buf[32:32], h.Sum(buf[:0])[:16]))
 }

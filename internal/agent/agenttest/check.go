@@ -75,7 +75,8 @@ func CutInvariant(t testing.TB, a agent.Adapter, path string) {
 //	f.Fuzz(func(t *testing.T, data []byte, cut uint) { agenttest.Fuzz(t, Adapter{}, "s.jsonl", data, cut) })
 func Fuzz(t testing.TB, a agent.Adapter, name string, content []byte, cut uint) {
 	t.Helper()
-	_ = staged(t, a, name, content, []int{int(cut % uint(len(content)+1))})
+	content = append(slices.Clip(content), '\n') // or its last line might still wait
+	_ = staged(t, a, name, content, []int{int(cut % uint(len(content)))})
 }
 
 func staged(t testing.TB, a agent.Adapter, name string, content []byte, cuts []int) error {

@@ -47,7 +47,7 @@ func (Adapter) Matches(path string) bool {
 func (Adapter) Recognises(path string) bool {
 	return jsonl.Sniff(path, func(text []byte) bool {
 		var r row
-		if jsonl.Decode(text, &r) != nil {
+		if jsonl.Walk(text, r.read) != nil {
 			return false
 		}
 		switch r.Type {

@@ -53,12 +53,12 @@ func (p *parser) assistant(r *row, specs []capsule.Spec) []capsule.Spec {
 // the one that compacts it.
 func (p *parser) sideRequest(r *row, specs []capsule.Spec) []capsule.Spec {
 	a := &r.Attachment
-	p.SideModel = cmp.Or(a.Sent.Model, p.SideModel)
-	if a.Type != "model_call" || a.Came.Usage == nil {
+	p.SideModel = cmp.Or(a.Model, p.SideModel)
+	if a.Type != "model_call" || a.Usage == nil {
 		return specs
 	}
 	s := r.textSpec(capsule.KindUsage, r.UUID)
-	s.Summary, s.Model, s.Usage = strings.TrimSpace(string(a.Source)+" request"), p.SideModel, a.Came.Usage.tokens().Usage()
+	s.Summary, s.Model, s.Usage = strings.TrimSpace(string(a.Source)+" request"), p.SideModel, a.Usage.Usage()
 	return append(specs, s)
 }
 
@@ -100,7 +100,7 @@ func (p *parser) count(r *row, message string, specs []capsule.Spec, from int) [
 	}
 	id := jsonl.Short(string(r.Message.ID))
 	c, _ := p.Messages.Take(id)
-	now := r.Message.Usage.tokens()
+	now := *r.Message.Usage
 	change := now.Minus(capsule.Tokens{Input: c.Tokens[0], Output: c.Tokens[1], CacheRead: c.Tokens[2], CacheWrite: c.Tokens[3]})
 	c.Tokens = [4]int64{now.Input, now.Output, now.CacheRead, now.CacheWrite}
 

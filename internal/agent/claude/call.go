@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"strconv"
@@ -26,7 +27,7 @@ func (p *parser) call(r *row, b *block, message string, index int) capsule.Spec 
 	in := inputOf(b.Input)
 	in.FilePath, in.NotebookPath = p.resolve(in.FilePath), p.resolve(in.NotebookPath)
 	s := capsule.Spec{
-		Kind: capsule.KindCall, Tool: tool, CallID: id, Arguments: json.RawMessage(b.Input),
+		Kind: capsule.KindCall, Tool: tool, CallID: id, Arguments: json.RawMessage(bytes.Clone(b.Input)),
 		Summary: in.summary(), Fingerprint: in.fingerprint(tool, b.Input), PermissionMode: p.Mode,
 	}
 	if id == "" {

@@ -14,31 +14,31 @@ import (
 
 // toolInput has the arguments of Claude Code's own tools that say what a call does.
 type toolInput struct {
-	Command string `json:"command"`
+	Command string
 
-	FilePath     string `json:"file_path"`
-	NotebookPath string `json:"notebook_path"`
-	Path         string `json:"path"`
-	Pattern      string `json:"pattern"`
+	FilePath     string
+	NotebookPath string
+	Path         string
+	Pattern      string
 
-	Content    string         `json:"content"`
-	OldString  string         `json:"old_string"`
-	NewString  string         `json:"new_string"`
-	ReplaceAll bool           `json:"replace_all"`
-	NewSource  string         `json:"new_source"`
-	Edits      jsontext.Value `json:"edits"`
+	Content    string
+	OldString  string
+	NewString  string
+	ReplaceAll bool
+	NewSource  string
+	Edits      jsontext.Value
 
-	URL         string `json:"url"`
-	Query       string `json:"query"`
-	Prompt      string `json:"prompt"`
-	Skill       string `json:"skill"`
-	Subject     string `json:"subject"`
-	Description string `json:"description"`
+	URL         string
+	Query       string
+	Prompt      string
+	Skill       string
+	Subject     string
+	Description string
 }
 
 func inputOf(input []byte) *toolInput {
 	var in toolInput
-	_ = jsonl.Decode(input, &in) // input that is no object has none of the fields
+	_ = jsonl.Walk(input, in.read) // input that is no object has none of the fields
 	return &in
 }
 

@@ -53,7 +53,7 @@ func (p *parser) Session() (id, dir string, known bool) {
 // Parse implements [jsonl.Parser].
 func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spec, error) {
 	r := row{record: record}
-	if err := jsonl.Decode(record.Text, &r); err != nil {
+	if err := jsonl.Walk(record.Text, r.read); err != nil {
 		return nil, err
 	}
 	if (r.Type == "user" || r.Type == "assistant") && !r.hasMessage() {

@@ -81,7 +81,7 @@ func (p place) wholeResult(content jsontext.Value) json.RawMessage {
 			}
 		}
 	}
-	return json.RawMessage(content)
+	return json.RawMessage(bytes.Clone(content))
 }
 
 // readCompanion returns the content of a file that goes with a transcript, or nil

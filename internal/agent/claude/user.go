@@ -59,8 +59,8 @@ func queued(r *row, specs []capsule.Spec) []capsule.Spec {
 
 func system(r *row, specs []capsule.Spec) []capsule.Spec {
 	switch text := string(r.Content); {
-	case r.Subtype == "compact_boundary" && r.Compact.Trigger != "":
-		return append(specs, r.note("compacted the conversation ("+r.Compact.Trigger+")", ""))
+	case r.Subtype == "compact_boundary" && r.CompactTrigger != "":
+		return append(specs, r.note("compacted the conversation ("+r.CompactTrigger+")", ""))
 	case r.Subtype == "compact_boundary":
 		return append(specs, r.note("compacted the conversation", ""))
 	case r.Subtype == "local_command" && strings.HasPrefix(text, "<command-"):
@@ -71,9 +71,9 @@ func system(r *row, specs []capsule.Spec) []capsule.Spec {
 
 // said turns the text and images of a message into a prompt if a person wrote
 // them, into a note if they tell of an event, and otherwise into nothing.
-func (r *row) said(content blocks, machine bool) (capsule.Spec, bool) {
+func (r *row) said(content []block, machine bool) (capsule.Spec, bool) {
 	var texts []string
-	var attached blocks
+	var attached []block
 	for _, b := range content {
 		if b.Type == "image" || b.Type == "document" {
 			attached = append(attached, b)

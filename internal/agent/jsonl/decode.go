@@ -33,27 +33,21 @@ func Decode[T any](text []byte, v *T) error {
 	return nil
 }
 
-// String returns the text of a JSON string, and "" for any other value.
-func String(v jsontext.Value) string {
-	if v.Kind() != '"' {
-		return ""
-	}
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // bad UTF-8 is replaced as well as reported
-	return string(text)
-}
-
 // Text is a string that may be written as a number, as some gateways write ids.
 type Text string
 
 // UnmarshalJSONFrom accepts every value.
 func (t *Text) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	v, err := dec.ReadValue()
-	if v.Kind() == '0' {
-		*t = Text(v)
-	} else {
-		*t = Text(String(v))
-	}
+	*t = textOf(v)
 	return err
+}
+
+func textOf(v jsontext.Value) Text {
+	if v.Kind() == '0' {
+		return Text(v)
+	}
+	return Text(String(v))
 }
 
 // Count is a whole number that may be written with a fraction or in quotes.
@@ -63,14 +57,18 @@ type Count int64
 // UnmarshalJSONFrom accepts every value.
 func (c *Count) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	v, err := dec.ReadValue()
+	*c = countOf(v)
+	return err
+}
+
+func countOf(v jsontext.Value) Count {
 	if v.Kind() == '"' {
 		v = v[1 : len(v)-1]
 	}
-	*c = 0
 	if n, err := strconv.ParseFloat(string(v), 64); err == nil && n > -1<<53 && n < 1<<53 {
-		*c = Count(n)
+		return Count(n)
 	}
-	return err
+	return 0
 }
 
 // Time reads RFC 3339, or milliseconds since 1970. It returns the zero time for

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -32,18 +33,32 @@ func (f *file) compressed() bool { return strings.HasSuffix(f.os.Name(), ".zst")
 
 // start makes the scanner begin at offset, which must be 0 for a compressed file.
 func (f *file) start(offset int64) (err error) {
-	const bufferSize = 64 << 10
 	if f.compressed() {
 		f.zstd, err = zstd.NewReader(f.os, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		f.scanner = scanner{in: bufio.NewReaderSize(f.zstd, bufferSize)}
+		f.scanner = scanner{in: buffered(f.zstd)}
 		return err
 	}
 	_, err = f.os.Seek(offset, io.SeekStart)
-	f.scanner = scanner{in: bufio.NewReaderSize(f.os, bufferSize), at: f.os, offset: offset}
+	f.scanner = scanner{in: buffered(f.os), at: f.os, offset: offset}
 	return err
 }
 
+// readers spares a buffer for each of the thousands of files in an import.
+var readers sync.Pool
+
+func buffered(r io.Reader) *bufio.Reader {
+	if in, ok := readers.Get().(*bufio.Reader); ok {
+		in.Reset(r)
+		return in
+	}
+	return bufio.NewReaderSize(r, 64<<10)
+}
+
 func (f *file) close() {
+	if f.in != nil {
+		f.in.Reset(nil)
+		readers.Put(f.in)
+	}
 	if f.zstd != nil {
 		f.zstd.Close()
 	}
@@ -93,7 +108,7 @@ func Sniff(path string, match func(text []byte) bool) bool {
 		}
 		if len(l.text) > 0 {
 			seen++
-			if l.text[0] == '{' && !TooDeep(l.text) && match(l.text) {
+			if l.text[0] == '{' && !l.deep && match(l.text) {
 				return true
 			}
 		}
@@ -104,7 +119,7 @@ func Sniff(path string, match func(text []byte) bool) bool {
 // Each calls f with every line of r that is not blank, and its number from 1.
 // A line past a limit is an error.
 func Each(r io.Reader, f func(number int, text []byte) error) error {
-	s := scanner{in: bufio.NewReaderSize(r, 64<<10)}
+	s := scanner{in: buffered(r)}
 	for number := 1; ; number++ {
 		l, err := s.next()
 		switch {
@@ -120,15 +135,4 @@ func Each(r io.Reader, f func(number int, text []byte) error) error {
 			}
 		}
 	}
-}
-
-// unreadable names the limit that the line is past, if any.
-func (l line) unreadable() string {
-	switch {
-	case l.digest != nil:
-		return "longer than 64 MiB"
-	case TooDeep(l.text):
-		return "nested more than 1,000 levels deep"
-	}
-	return ""
 }

@@ -52,6 +52,8 @@ func (r Record) ID() string {
 const (
 	softBytes, hardBytes = 1 << 20, 2 << 20
 	softSpecs, hardSpecs = 400, 600
+
+	bytesPerSpec = 1500 // of transcript, a low guess
 )
 
 // place is how far a file was read.
@@ -75,7 +77,7 @@ func Read(src agent.Source, state []byte, version int, newParser func() Parser) 
 			return
 		}
 		defer f.close()
-		r := reader{file: f, parser: newParser()}
+		r := reader{file: f, size: src.Size, parser: newParser()}
 		if !r.resume(state, version) {
 			r.place, r.parser = place{Version: version}, newParser()
 		}
@@ -99,6 +101,7 @@ func Read(src agent.Source, state []byte, version int, newParser func() Parser) 
 type reader struct {
 	place
 	file   *file
+	size   int64
 	parser Parser
 }
 
@@ -110,6 +113,8 @@ func (r *reader) resume(state []byte, version int) bool {
 // batch reads on. Beside an error it returns what came before the error.
 func (r *reader) batch() (b agent.Batch, err error) {
 	start, open, results := r.Offset, 0, int64(0)
+	// Specs are large, and growing their list step by step would be most of our garbage.
+	b.Specs = make([]capsule.Spec, 0, min(max(0, r.size-start)/bytesPerSpec, softSpecs+softSpecs/8))
 	for b.More = true; b.More; {
 		var l line
 		if l, err = r.file.next(); err != nil || !l.ended && !whole(l) {
@@ -138,37 +143,79 @@ func (r *reader) batch() (b agent.Batch, err error) {
 }
 
 // whole reports whether a last line with no newline is finished all the same.
-func whole(l line) bool {
-	return len(l.text) > 0 && l.text[0] == '{' &&
-		jsontext.Value(l.text).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+func whole(l line) bool { return len(l.text) > 0 && firstObject(l.text) == len(l.text) }
+
+// firstObject returns the length of the JSON object that text begins with, or 0.
+func firstObject(text []byte) int {
+	c := Cursor{text: text}
+	if c.Kind() != '{' {
+		return 0
+	}
+	return len(c.Value())
 }
 
 func (r *reader) parse(l line, specs []capsule.Spec) []capsule.Spec {
-	if len(l.text) > 0 || l.digest != nil {
-		r.Records++
-		reason := l.unreadable()
-		if reason == "" {
-			parsed, err := r.parser.Parse(Record{l.text, r.Records}, specs)
-			switch {
-			case string(l.text) == "null": // which decodes into any struct
-				reason = "a record of an unknown shape"
-			case err == nil:
-				specs = parsed
-			case agent.Malformed(err):
-				reason = "not valid JSON"
-			default:
-				reason = "a record of an unknown shape"
-			}
-		}
-		if reason != "" {
-			specs = append(specs, r.gap(l, reason))
-		}
+	if l.length > 0 {
+		specs = r.records(l, specs)
 	}
 	r.Offset += l.size
 	if l.ended {
 		r.Lines++
 	}
 	return specs
+}
+
+// records appends the specs of a line that is not blank.
+func (r *reader) records(l line, specs []capsule.Spec) []capsule.Spec {
+	r.Records++
+	parsed, reason := r.record(l, specs)
+	if reason == "" {
+		return parsed
+	}
+	// A record counts before its newline is written, so it must also count when
+	// the newline never came and something else follows it on its line.
+	text, end := l.text, l.start+l.length
+	part := func(n int) line {
+		p := lineOf(text[:n])
+		p.start = end - int64(len(text))
+		return p
+	}
+	for n := firstObject(text); n > 0 && n < len(text); n = firstObject(text) {
+		specs = r.orGap(part(n), specs)
+		text = trimLeft(text[n:])
+		r.Records++
+	}
+	switch len(text) {
+	case len(l.text):
+		return append(specs, r.gap(l, reason))
+	case 0: // only a byte-order mark followed
+		r.Records--
+		return specs
+	}
+	return r.orGap(part(len(text)), specs)
+}
+
+func (r *reader) orGap(l line, specs []capsule.Spec) []capsule.Spec {
+	parsed, reason := r.record(l, specs)
+	if reason != "" {
+		return append(specs, r.gap(l, reason))
+	}
+	return parsed
+}
+
+// record appends the specs of one record, or says why it is a gap.
+func (r *reader) record(l line, specs []capsule.Spec) (parsed []capsule.Spec, reason string) {
+	if reason := l.unreadable(); reason != "" {
+		return nil, reason
+	}
+	parsed, err := r.parser.Parse(Record{l.text, r.Records}, specs)
+	switch {
+	case agent.Malformed(err):
+		return nil, "not valid JSON"
+	case err != nil || string(l.text) == "null": // which decodes into any struct
+		return nil, "a record of an unknown shape"
+	}
+	return parsed, ""
 }
 
 // note keeps the time of the latest spec, and returns by how much the specs
@@ -192,13 +239,13 @@ func (r *reader) note(specs []capsule.Spec) (waiting int) {
 }
 
 func (r *reader) gap(l line, reason string) capsule.Spec {
-	size, digest := l.size-1, l.digest
+	digest := l.digest
 	if digest == nil {
 		sum := sha256.Sum256(l.text)
-		size, digest = int64(len(l.text)), sum[:]
+		digest = sum[:]
 	}
 	return agent.Gap{
-		File: r.file.os.Name(), Line: r.Lines + 1, Offset: r.Offset,
-		Size: size, SHA256: hex.EncodeToString(digest), Reason: reason,
+		File: r.file.os.Name(), Line: r.Lines + 1, Offset: r.Offset + l.start,
+		Size: l.length, SHA256: hex.EncodeToString(digest), Reason: reason,
 	}.Spec(strconv.FormatInt(r.Records, 10))
 }
