@@ -116,6 +116,24 @@ func Sniff(path string, match func(text []byte) bool) bool {
 	return false
 }
 
+// LineAt returns the text of the record at an offset, or nil. A compressed file
+// gives nil: it is read from its start in every run, so a parser has seen it all.
+func LineAt(path string, offset int64) []byte {
+	f, err := open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.close()
+	if f.compressed() || f.start(offset) != nil {
+		return nil
+	}
+	l, err := f.next()
+	if err != nil || l.unreadable() != "" {
+		return nil
+	}
+	return l.text
+}
+
 // Each calls f with every line of r that is not blank, and its number from 1.
 // A line past a limit is an error.
 func Each(r io.Reader, f func(number int, text []byte) error) error {

@@ -39,6 +39,8 @@ type Record struct {
 	// Number counts records from 1. Unlike a line number or an offset it survives
 	// blank lines, other line endings and compression.
 	Number int64
+	// Offset lets [LineAt] read the record again in a later run.
+	Offset int64
 }
 
 // ID stands for the record in a key, where the agent gives no id of its own.
@@ -208,7 +210,7 @@ func (r *reader) record(l line, specs []capsule.Spec) (parsed []capsule.Spec, re
 	if reason := l.unreadable(); reason != "" {
 		return nil, reason
 	}
-	parsed, err := r.parser.Parse(Record{l.text, r.Records}, specs)
+	parsed, err := r.parser.Parse(Record{l.text, r.Records, r.Offset}, specs)
 	switch {
 	case agent.Malformed(err):
 		return nil, "not valid JSON"
