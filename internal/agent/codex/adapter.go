@@ -2,6 +2,7 @@
 package codex
 
 import (
+	"bytes"
 	"iter"
 	"path/filepath"
 	"strings"
@@ -37,14 +38,23 @@ func (Adapter) Matches(path string) bool {
 // Recognises implements [agent.Adapter].
 func (Adapter) Recognises(path string) bool {
 	return jsonl.Sniff(path, func(text []byte) bool {
-		var r struct {
-			Type string `json:"type"`
+		var r row
+		if decodeRow(text, &r) != nil {
+			return false
 		}
-		return agent.Unmarshal(text, &r) == nil && r.Type == "session_meta"
+		switch r.Type {
+		case "session_meta":
+			// The oldest header has no type, and little else to know it by.
+			return r.Payload.Type == "" && (r.Payload.ID != "" || r.Payload.SessionID != "") &&
+				(bytes.Contains(text, []byte(`"session_meta"`)) || bytes.Contains(text, []byte(`"instructions"`)))
+		case "response_item", "event_msg":
+			return r.Payload.Type != "" && bytes.Contains(text, []byte(`"payload"`))
+		}
+		return bytes.HasPrefix(text, []byte(`{"record_type":"state"`))
 	})
 }
 
 // Read implements [agent.Adapter].
-func (Adapter) Read(agent.Source, []byte) iter.Seq2[agent.Batch, error] {
-	return func(func(agent.Batch, error) bool) {}
+func (Adapter) Read(src agent.Source, state []byte) iter.Seq2[agent.Batch, error] {
+	return jsonl.Read(src, state, stateVersion, func() jsonl.Parser { return &parser{path: src.Path} })
 }

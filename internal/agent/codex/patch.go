@@ -12,6 +12,7 @@ type fileEdit struct {
 	path    string
 	movedTo string
 	content string // of an added file
+	diff    string // of an updated one, where Codex gives it
 }
 
 // editsOf reads the headers of a patch in Codex's own format, made in the folder dir.
@@ -53,6 +54,33 @@ func editsOf(patch, dir string) []fileEdit {
 	}
 	finish()
 	return edits
+}
+
+// patchOf writes edits as a patch. Of one that a script made, the rollout keeps
+// the changes and not the text.
+func patchOf(edits []fileEdit) string {
+	var b strings.Builder
+	b.WriteString("*** Begin Patch\n")
+	for _, e := range edits {
+		switch e.action {
+		case "add":
+			b.WriteString("*** Add File: " + e.path + "\n")
+			for line := range strings.Lines(e.content) {
+				b.WriteString("+" + strings.TrimSuffix(line, "\n") + "\n")
+			}
+		case "delete":
+			b.WriteString("*** Delete File: " + e.path + "\n")
+		default:
+			b.WriteString("*** Update File: " + e.path + "\n")
+			if e.movedTo != "" {
+				b.WriteString("*** Move to: " + e.movedTo + "\n")
+			}
+			if e.diff != "" {
+				b.WriteString(strings.TrimSuffix(e.diff, "\n") + "\n")
+			}
+		}
+	}
+	return b.String() + "*** End Patch\n"
 }
 
 // effectsOf returns the side effects of edits that were applied.

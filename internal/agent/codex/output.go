@@ -1,0 +1,170 @@
+package codex
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/jsonl"
+)
+
+// An outcome is what the output of a call says. It has no flag for success, so
+// the status comes from an exit code or from Codex's wording.
+type outcome struct {
+	result  json.RawMessage
+	status  capsule.Status
+	certain bool // the status is from an exit code
+	millis  int64
+	running bool   // a command goes on
+	cell    string // a script goes on, under this id
+}
+
+func readOutput(raw jsontext.Value, tool string) outcome {
+	out := outcome{result: json.RawMessage(raw)}
+	text := jsonl.String(raw)
+	switch raw.Kind() {
+	case '[':
+		var list parts
+		_ = agent.Unmarshal(raw, &list) // the header is in the first part
+		text = list.text("")
+	case '{': // the oldest rollouts
+		var object struct {
+			Content string `json:"content"`
+			Success *bool  `json:"success"`
+		}
+		_ = jsonl.Decode(raw, &object) // it is an object
+		if text = object.Content; object.Success != nil && !*object.Success {
+			out.status = capsule.StatusFailure
+		}
+	}
+	if !out.readWrapped(text) {
+		out.readHeader(text)
+	}
+	if out.status == "" {
+		out.status = statusOf(text, tool)
+	}
+	return out
+}
+
+// readWrapped reads the JSON in a string that 0.40 gives for a command or a patch.
+func (o *outcome) readWrapped(text string) bool {
+	if !strings.HasPrefix(text, "{") || !strings.Contains(text, `"exit_code"`) {
+		return false
+	}
+	var wrapped struct {
+		Metadata struct {
+			ExitCode *jsonl.Count `json:"exit_code"`
+			Seconds  float64      `json:"duration_seconds"`
+		} `json:"metadata"`
+	}
+	object := []byte(text)
+	if jsonl.TooDeep(object) || jsonl.Decode(object, &wrapped) != nil || wrapped.Metadata.ExitCode == nil {
+		return false
+	}
+	o.result, o.millis = object, millis(wrapped.Metadata.Seconds)
+	o.exited(*wrapped.Metadata.ExitCode == 0)
+	return true
+}
+
+// readHeader reads the lines that Codex puts ahead of "Output:". What follows is
+// the command's, and is not believed.
+func (o *outcome) readHeader(text string) {
+	if strings.HasPrefix(text, "Command: ") { // 0.118, and it may span lines
+		if start := strings.Index(text, "\nChunk ID: "); start >= 0 {
+			text = text[start+1:]
+		}
+	}
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		switch rest := line[strings.LastIndexByte(line, ' ')+1:]; {
+		case hasPrefix(line, "Exit code: ", "Process exited with code "):
+			o.exited(rest == "0")
+		case strings.HasPrefix(line, "Process running with session ID "):
+			o.status, o.running = capsule.StatusPartial, true
+		case strings.HasPrefix(line, "Wall time"):
+			figure := strings.TrimSuffix(strings.TrimLeft(line[len("Wall time"):], ": "), " seconds")
+			seconds, _ := strconv.ParseFloat(figure, 64)
+			o.millis = millis(seconds)
+		case line == "Script completed":
+			o.status = capsule.StatusSuccess
+		case line == "Script failed":
+			_, reason, _ := strings.Cut(text, "Script error:\n")
+			if o.status = capsule.StatusFailure; refused(reason) {
+				o.status = capsule.StatusBlocked
+			}
+		case strings.HasPrefix(line, "Script running with cell ID "):
+			o.status, o.cell = capsule.StatusPartial, rest
+		case line == "Script terminated", line == "aborted", strings.HasPrefix(line, "aborted by user"):
+			o.status = capsule.StatusPartial
+		case !hasPrefix(line, "Command: ", "Chunk ID: ", "Original token count: ", "Total output lines: "):
+			return
+		}
+	}
+}
+
+func (o *outcome) exited(ok bool) {
+	if o.status, o.certain = capsule.StatusFailure, true; ok {
+		o.status = capsule.StatusSuccess
+	}
+}
+
+// statusOf judges an output that has no exit code by its wording.
+func statusOf(text, tool string) capsule.Status {
+	class := Adapter{}.Class(tool)
+	switch {
+	case refused(text):
+		return capsule.StatusBlocked
+	case hasPrefix(text, tool+" failed", "failed in sandbox", "execution error", "exec error", "sandbox error", "unified exec failed",
+		"unable to locate image", "unable to process image", "tool call error", "tool call failed", "err: ", "collab tool failed"),
+		tool == "spawn_agent" && !strings.HasPrefix(text, "{"):
+		return capsule.StatusFailure
+	case class == "shell", class == "patch" && !strings.HasPrefix(text, "Success"):
+		return capsule.StatusPartial // these tools say so when they succeed
+	}
+	return capsule.StatusSuccess
+}
+
+// refused reports whether an error says that a call was stopped before it began:
+// by a hook, the user or a policy, or for input that Codex turned down.
+func refused(text string) bool {
+	first, _, _ := strings.Cut(text, "\n")
+	return hasPrefix(text,
+		"Command blocked by PreToolUse hook", "Tool call blocked by PreToolUse hook",
+		"exec command rejected", "patch rejected", "rejected by user", "Rejected(", "This action was rejected",
+		"user rejected MCP tool call", "user cancelled MCP tool call", "approval policy is ",
+		"apply_patch verification failed", "failed to parse function arguments", "unsupported call", "unsupported custom tool call",
+	) || strings.HasPrefix(text, "exec_command failed") && strings.Contains(text, `Rejected(`) &&
+		!strings.Contains(text, "Failed to create unified exec process") ||
+		strings.HasPrefix(first, "`") && strings.Contains(first, "` rejected: ")
+}
+
+// errorMessage returns the text of an error, which is a string or has a message.
+func errorMessage(raw jsontext.Value) string {
+	var e struct {
+		Message string `json:"message"`
+	}
+	_ = jsonl.Decode(raw, &e) // a string has none
+	return cmp.Or(e.Message, jsonl.String(raw), string(raw))
+}
+
+// millis converts seconds, and gives 0 for a figure that cannot be a duration.
+func millis(seconds float64) int64 {
+	if seconds > 0 && seconds < 1e9 {
+		return int64(seconds*1000 + 0.5)
+	}
+	return 0
+}
+
+func hasPrefix(text string, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	return false
+}
