@@ -48,7 +48,7 @@ linters:
         below-floor-1:
           files:
             - &public "${base-path}/{capsule,action,harness,tracer}/**"
-            - &floor0 "${base-path}/internal/{canon,hint,testenv}/**"
+            - &floor0 "${base-path}/internal/{canon,durable,hint,testenv}/**"
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/ledger
@@ -111,7 +111,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{canon,hint,testenv}/**"
+            - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
             - "!${base-path}/internal/{gate,record,export,install}/**"
             - "!${base-path}/internal/{runner,voice}/**"

@@ -1,0 +1,153 @@
+// Package config finds purser's home and reads the settings in it.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/hint"
+)
+
+// Config is where a command works, and the user's settings there.
+type Config struct {
+	// Home is purser's own folder, as an absolute path. It may not exist yet.
+	Home string `yaml:"-"`
+	// Machine is the user's environment.
+	Machine agent.Machine `yaml:"-"`
+	// DB is the path of a SQLite file.
+	DB string `yaml:"db"`
+	// Exclude lists the projects that are never recorded: folders, or patterns of them.
+	Exclude []string `yaml:"exclude"`
+	// Redact lists regular expressions for further secrets.
+	Redact []string `yaml:"redact"`
+}
+
+// Load reads the settings in home, or if that is empty in $PURSER_HOME or ~/.purser.
+// It creates nothing. If only the settings file is at fault, the Config that comes
+// with the error has Home and Machine set.
+func Load(home string) (*Config, error) {
+	user, _ := os.UserHomeDir() // only needed if no home is named
+	c := &Config{Machine: agent.Machine{Home: user, OS: runtime.GOOS, Getenv: os.Getenv}}
+	home = cmp.Or(home, os.Getenv("PURSER_HOME"))
+	if home == "" && user == "" {
+		return nil, hint.Wrap(errors.New("there is no home folder to keep the ledger in"), "set HOME, or pass --home DIR")
+	}
+	var err error
+	if c.Home, err = filepath.Abs(c.expand(cmp.Or(home, filepath.Join(user, ".purser")))); err != nil {
+		return nil, err
+	}
+	if err := c.read(); err != nil {
+		return &Config{Home: c.Home, Machine: c.Machine}, hint.Wrap(fmt.Errorf("%s: %w", c.Path(), err),
+			"docs/configuration.md lists the settings")
+	}
+	c.DB = c.expand(cmp.Or(c.DB, "ledger.db"))
+	if !strings.Contains(c.DB, "://") && !filepath.IsAbs(c.DB) {
+		c.DB = filepath.Join(c.Home, c.DB)
+	}
+	c.DB = c.expand(cmp.Or(os.Getenv("PURSER_DB"), c.DB))
+	return c, nil
+}
+
+// Path returns the settings file's path.
+func (c *Config) Path() string { return filepath.Join(c.Home, "config.yaml") }
+
+// PolicyPath returns the path of the user's policy.
+func (c *Config) PolicyPath() string { return filepath.Join(c.Home, "policy.yaml") }
+
+// LogPath returns the path of the file in which hooks leave their errors.
+func (c *Config) LogPath() string { return filepath.Join(c.Home, "purser.log") }
+
+func (c *Config) read() error {
+	text, err := os.ReadFile(c.Path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return errors.Unwrap(err)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
+		return plain(err)
+	}
+	for i, pattern := range c.Exclude {
+		c.Exclude[i] = filepath.Clean(c.expand(pattern))
+		if _, err := filepath.Match(c.Exclude[i], ""); err != nil || pattern == "" {
+			return fmt.Errorf("exclude: %q is neither a folder nor a pattern", pattern)
+		}
+	}
+	return nil
+}
+
+// plain words a YAML error without Go's type names.
+func plain(err error) error {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	if typed, ok := errors.AsType[*yaml.TypeError](err); ok {
+		text = typed.Errors[0]
+	}
+	if before, _, ok := strings.Cut(text, " not found in type"); ok {
+		text = strings.Replace(before, "field", "unknown setting", 1)
+	} else if before, _, ok := strings.Cut(text, "cannot unmarshal"); ok && strings.Contains(text, "into []") {
+		text = before + "a list belongs here"
+	} else if ok {
+		text = before + "this value has the wrong form"
+	}
+	return errors.New(text)
+}
+
+func (c *Config) expand(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+		return filepath.Join(c.Machine.Home, path[1:])
+	}
+	return path
+}
+
+// Excluded reports whether a folder lies in a project that is never recorded. A
+// relative entry, such as a bare name, matches wherever a path has those elements.
+func (c *Config) Excluded(dir string) bool {
+	if dir == "" || len(c.Exclude) == 0 {
+		return false
+	}
+	// An agent may report either the link that the user named or its target.
+	spellings := func(path string) []string {
+		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(path) && target != path {
+			return []string{path, target}
+		}
+		return []string{path}
+	}
+	for _, dir := range spellings(filepath.Clean(dir)) {
+		for _, entry := range c.Exclude {
+			for _, pattern := range spellings(entry) {
+				if within(dir, pattern) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func within(dir, pattern string) bool {
+	const separator = string(filepath.Separator)
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		dir, pattern = strings.ToLower(dir), strings.ToLower(pattern)
+	}
+	have, want := strings.Split(dir, separator), strings.Split(strings.TrimSuffix(pattern, separator), separator)
+	for start := 0; start+len(want) <= len(have); start++ {
+		stretch, pattern := strings.Join(have[start:start+len(want)], separator), strings.Join(want, separator)
+		if ok, _ := filepath.Match(pattern, stretch); ok || pattern == stretch {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,208 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/keys"
+	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+var errOtherSigner = errors.New("the ledger is signed with another key")
+
+// Append stores the writes in order, and returns once they are on disk. A write
+// whose conditions do not hold is left out, and the others stand. After an error
+// nothing was stored. A key that its chain already has is passed over.
+//
+// The lock is held for as long as the writes take, so keep them to a few megabytes.
+func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) {
+	set := l.Keys()
+	if set == nil {
+		return nil, errors.New("the ledger is open for reading only")
+	}
+	results, err := l.append(ctx, set, writes)
+	if errors.Is(err, errOtherSigner) { // the key may have changed since it was loaded
+		if set, _ := keys.Load(l.home); set != nil {
+			l.keys.Store(set)
+			results, err = l.append(ctx, set, writes)
+		}
+	}
+	if errors.Is(err, errOtherSigner) {
+		err = hint.Wrap(fmt.Errorf("%w than the one in %s", err, keys.Dir(l.home)), "restore the ledger's own keys there")
+	}
+	return results, err
+}
+
+func (l *Ledger) append(ctx context.Context, set *keys.Set, writes []Write) ([]Result, error) {
+	drafter := newDrafter(set)
+	drafts, err := drafter.all(writes)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(writes))
+	var signed format.Log
+	err = l.store.Update(ctx, func(tx db.Tx) error {
+		expected := 0
+		for _, d := range drafts {
+			expected += 2 * len(d)
+		}
+		a := &appender{Reader: Reader{tx}, drafter: drafter, marks: newMarks(tx, expected), chains: map[[2]string]*chain{}}
+		if err := a.begin(l.signed.Load()); err != nil {
+			return err
+		}
+		for i := range writes {
+			if results[i], err = a.write(&writes[i], drafts[i]); err != nil {
+				if refused, ok := errors.AsType[*RefusedError](err); ok {
+					refused.Write = i
+				}
+				return err
+			}
+		}
+		err := a.store()
+		signed = a.log.Log
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.signed.Store(&signed)
+	return results, nil
+}
+
+// An appender is one transaction's work.
+type appender struct {
+	Reader
+	drafter
+	log    log
+	marks  *marks
+	chains map[[2]string]*chain
+	rows   []row // linked and hashed, not yet signed
+}
+
+type row struct {
+	chain    *chain
+	sequence int64
+	kind     capsule.Kind
+	at       int64
+	capsule.Sealed
+}
+
+// begin reads the head of the log, and opens the ledger's own chain if it has none.
+func (a *appender) begin(trusted *format.Log) error {
+	head, err := a.Log()
+	if err != nil {
+		return err
+	}
+	if head.LedgerID != "" {
+		if head.Signer != publicHex(a.keys) {
+			return errOtherSigner
+		}
+		a.log, err = openLog(head, trusted, a.keys)
+		return err
+	}
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	a.log.LedgerID, a.log.Signer = hex.EncodeToString(id[:]), publicHex(a.keys)
+	own, err := a.chain(format.OwnAgent, format.OwnSession)
+	if err != nil {
+		return err
+	}
+	return own.remark("", capsule.Spec{
+		Key: "genesis", Kind: format.KindGenesis, Summary: "the ledger begins",
+		Structured: body(format.Genesis{
+			LedgerID: a.log.LedgerID, CapsuleKey: a.log.Signer, LogKey: hex.EncodeToString(keys.Public(a.keys.Log())),
+		}),
+	})
+}
+
+func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
+	swaps, ok, err := a.checkSwaps(w.Swaps)
+	if err != nil || !ok {
+		return Result{Conflict: true}, err
+	}
+	if len(drafts) == 0 {
+		return Result{}, a.applySwaps(swaps)
+	}
+	c, err := a.chain(w.Agent, w.Session)
+	if err != nil {
+		return Result{}, err
+	}
+	c.prefetch(drafts)
+	for _, d := range drafts {
+		if _, taken := a.marks.get(c.mark(d.key)); taken && w.Fresh {
+			return Result{Conflict: true}, nil
+		}
+	}
+	length := c.Length
+	c.added = format.Totals{}
+	result := Result{Receipts: make([]Receipt, len(drafts))}
+	for i, d := range drafts {
+		if result.Receipts[i], err = c.add(w, d); err != nil {
+			if refused, ok := errors.AsType[*RefusedError](err); ok {
+				refused.Spec = i
+			}
+			return Result{}, err
+		}
+	}
+	c.Add(c.added)
+	result.Sealed, result.Added = c.Length-length, c.added
+	return result, a.applySwaps(swaps)
+}
+
+// store signs the rows on the other cores while this one inserts them.
+func (a *appender) store() error {
+	const chunk = 32
+	key := a.keys.Capsule()
+	done := make([]chan struct{}, (len(a.rows)+chunk-1)/chunk)
+	for i := range done {
+		done[i] = make(chan struct{})
+	}
+	part := func(i int) []row { return a.rows[i*chunk : min((i+1)*chunk, len(a.rows))] }
+	go parallel(len(done), func(i int) {
+		for j, rows := 0, part(i); j < len(rows); j++ {
+			rows[j].Sign(key, a.now)
+		}
+		close(done[i])
+	})
+	first := a.log.Size
+	if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {
+		return err
+	}
+	if err := a.marks.flush(); err != nil {
+		return err
+	}
+	for _, c := range a.chains {
+		if err := c.save(); err != nil {
+			return err
+		}
+	}
+	args := make([]db.Args, 0, chunk)
+	for i := range done {
+		<-done[i]
+		args = args[:0]
+		for j, rows := 0, part(i); j < len(rows); j++ {
+			r := &rows[j]
+			text := unsafe.String(unsafe.SliceData(r.Canonical), len(r.Canonical)) // it never changes again
+			args = append(args, db.Args{first + int64(i*chunk+j), r.chain.ID, r.sequence, string(r.kind), r.at, r.Hash, r.Signature, text})
+		}
+		if err := a.tx.Exec(`INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// body encodes one of format's shapes, which cannot fail.
+func body(v any) json.RawMessage {
+	raw, _ := json.Marshal(v)
+	return raw
+}

@@ -1,0 +1,234 @@
+package ledger
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+// A chain is one session as a transaction extends it.
+type chain struct {
+	format.Chain
+	a      *appender
+	saved  int64                // its stored length
+	added  format.Totals        // by the current write
+	quotes map[uuid.UUID]string // of prompts, by their capsules' ids
+}
+
+func (a *appender) chain(agent, session string) (*chain, error) {
+	if c := a.chains[[2]string{agent, session}]; c != nil {
+		return c, nil
+	}
+	stored, found, err := a.Chain(agent, session)
+	if err == nil && !found {
+		stored = format.Chain{Agent: agent, Session: session}
+		err = a.tx.Query("INSERT INTO chains (agent, session) VALUES ($1, $2) RETURNING id", func(_ int, r db.Row) error {
+			stored.ID = r.Int(0)
+			return nil
+		}, db.Args{agent, session})
+		a.marks.empty[stored.ID] = true
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &chain{Chain: stored, a: a, saved: stored.Length, quotes: map[uuid.UUID]string{}}
+	a.chains[[2]string{agent, session}] = c
+	return c, nil
+}
+
+func (c *chain) save() error {
+	switch c.Length {
+	case 0: // its only write met a conflict
+		return c.a.tx.Exec("DELETE FROM chains WHERE id = $1", db.Args{c.ID})
+	case c.saved:
+		return nil
+	}
+	return c.a.tx.Exec(`UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
+		ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
+		mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20 WHERE id = $1`,
+		db.Args{
+			c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
+			c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
+			c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite,
+		})
+}
+
+func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }
+
+func (c *chain) globalMark(d *draft) markKey {
+	if d.kind == capsule.KindResult {
+		return markKey{0, digestOf("result", c.Agent, d.spec.GlobalID)}
+	}
+	return markKey{0, digestOf("global", c.Agent, d.spec.GlobalID)}
+}
+
+func (c *chain) prefetch(drafts []*draft) {
+	keys := make([]markKey, 0, 2*len(drafts))
+	for _, d := range drafts {
+		keys = append(keys, c.mark(d.key))
+		if d.spec.GlobalID != "" && d.kind != capsule.KindResult {
+			keys = append(keys, c.globalMark(d))
+		}
+	}
+	c.a.marks.load(keys...)
+}
+
+// add seals what a draft tells that the ledger has not been told.
+func (c *chain) add(w *Write, d *draft) (receipt Receipt, err error) {
+	length := c.Length
+	m, known := c.a.marks.get(c.mark(d.key))
+	if !known && d.spec.GlobalID != "" {
+		if m, known, err = c.adopt(w, d); err != nil {
+			return Receipt{}, err
+		}
+		length = c.Length
+	}
+	switch {
+	case d.isCall():
+		m, err = c.addCall(w, d, m, known)
+	case known:
+	case d.kind == format.KindDecision:
+		m, err = c.addDecision(w, d)
+	default:
+		m, err = c.seal(w, d, c.parent(w, d), mark{})
+	}
+	if err != nil {
+		return Receipt{}, err
+	}
+	if d.kind == capsule.KindPrompt {
+		c.setPrompt(w, d, m, !known)
+	}
+	return Receipt{New: c.Length > length, ID: m.id.String(), Sequence: m.sequence, Copied: m.chain != c.ID}, nil
+}
+
+// adopt looks for the action in the agent's other sessions. A fork begins with a
+// copy of its parent's history, which stays sealed there alone.
+func (c *chain) adopt(w *Write, d *draft) (mark, bool, error) {
+	global, found := c.a.marks.get(c.globalMark(d))
+	if !found || global.chain == c.ID {
+		return mark{}, false, nil
+	}
+	m, found := c.a.marks.get(markKey{global.chain, d.key})
+	if !found || m.has(copied) {
+		m = mark{flags: toldCall | toldResult, chain: global.chain, sequence: global.sequence, id: global.id}
+	}
+	m.flags |= copied
+	c.a.marks.put(c.mark(d.key), m)
+	linked := c.mark(digestOf("link", idText(global.chain)))
+	if _, found := c.a.marks.get(linked); found {
+		return m, true, nil
+	}
+	c.a.marks.put(linked, global)
+	source, err := c.a.sessionOf(global.chain)
+	if err != nil {
+		return m, true, err
+	}
+	c.place(w, d)
+	return m, true, c.remark(global.id.String(), capsule.Spec{
+		Key: "link:" + idText(c.Length), Kind: format.KindLink, Timestamp: d.spec.Timestamp,
+		Summary: "begins with history from session " + source, Structured: body(format.Link{Session: source}),
+	})
+}
+
+func (c *chain) parent(w *Write, d *draft) string {
+	if d.spec.ParentKey != "" {
+		if m, found := c.a.marks.get(c.mark(keyDigest(w.Origin, d.spec.ParentKey))); found {
+			return m.id.String()
+		}
+	}
+	return ""
+}
+
+// seal links a draft into the chain, and returns m, now pointing at it.
+func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
+	sealing := d.capsule
+	sealing.ParentID, sealing.Sequence, sealing.PreviousHash = parent, c.Length, c.Head
+	if w.Origin.Outside() && d.kind != capsule.KindPrompt && sealing.Trigger.Request == "" {
+		if err := c.quotePrompt(w, d); err != nil {
+			return m, err
+		}
+	}
+	sealed, err := d.finish()
+	if err != nil {
+		return m, &RefusedError{Err: err}
+	}
+	at := sealing.Trigger.Timestamp.UTC().Truncate(time.Microsecond)
+	c.a.rows = append(c.a.rows, row{c, c.Length, d.kind, at.UnixMicro(), sealed})
+	m.chain, m.sequence, m.id = c.ID, c.Length, uuid.MustParse(sealing.ID)
+	c.a.marks.put(c.mark(d.key), m)
+	if d.spec.GlobalID != "" && (d.kind != capsule.KindResult || !m.has(toldCall)) {
+		c.a.marks.put(c.globalMark(d), mark{chain: m.chain, sequence: m.sequence, id: m.id})
+	}
+	c.place(w, d)
+	c.Length, c.Head = c.Length+1, sealed.Hash
+	c.count(d, at)
+	return m, nil
+}
+
+// place notes whose the chain is and where it began.
+func (c *chain) place(w *Write, d *draft) {
+	if c.Length == 0 && c.Owner == "" {
+		c.Owner = w.Sender
+	}
+	if c.Dir == "" {
+		dir, _ := d.spec.Env["cwd"].(string)
+		c.Dir = plainText(cmp.Or(w.Dir, dir))
+	}
+}
+
+func (c *chain) count(d *draft, at time.Time) {
+	c.added.Tokens = c.added.Tokens.Plus(capsule.TokensOf(d.spec.Usage))
+	c.date(at, d.capsule.Trigger.Timestamp.Equal(d.spec.Timestamp))
+	switch d.kind {
+	case capsule.KindGap:
+		c.added.Gaps++
+	case capsule.KindPrompt:
+		if c.Title == "" && d.spec.AgentID == "" {
+			c.Title = plainText(strings.Join(strings.Fields(capsule.Quote(strings.TrimSpace(d.spec.Prompt))), " "))
+		}
+	case format.KindGated, format.KindDecision:
+		if c.GatedAt.IsZero() {
+			c.GatedAt = at
+		}
+	case format.KindMismatch:
+		c.added.Mismatches++
+	}
+}
+
+// date widens the session's span. The time of sealing says little of when a session
+// ran, so it counts only while the chain has no other.
+func (c *chain) date(at time.Time, given bool) {
+	key := c.mark(digestOf("undated"))
+	_, undated := c.a.marks.get(key)
+	switch {
+	case c.StartedAt.IsZero() && !given:
+		c.a.marks.put(key, mark{})
+		c.StartedAt, c.EndedAt = at, at
+	case undated && given:
+		c.a.marks.delete(key)
+		c.StartedAt, c.EndedAt = at, at
+	case c.StartedAt.IsZero():
+		c.StartedAt, c.EndedAt = at, at
+	case !given && !undated:
+	case at.Before(c.StartedAt):
+		c.StartedAt = at
+	case at.After(c.EndedAt):
+		c.EndedAt = at
+	}
+}
+
+// remark seals something that the ledger itself has to say in this chain.
+func (c *chain) remark(parent string, spec capsule.Spec) error {
+	w := &Write{Agent: c.Agent, Session: c.Session, Origin: format.FromLedger}
+	d, err := c.a.draft(w, &spec)
+	if err == nil {
+		_, err = c.seal(w, d, parent, mark{})
+	}
+	return err
+}

@@ -1,0 +1,61 @@
+// Package db is what the ledger needs of a database. The ledger writes its SQL
+// once, with $1 placeholders, and each store brings its own schema and locking.
+package db
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+)
+
+// ErrBusy reports that the context ended while another writer held the lock.
+var ErrBusy = errors.New("the ledger is busy")
+
+// A Store runs transactions. It is safe for concurrent use.
+type Store interface {
+	// Update commits what fn did unless it fails, and returns once that is on disk.
+	Update(ctx context.Context, fn func(Tx) error) error
+	// View gives fn one unchanging snapshot. It never holds up a writer.
+	View(ctx context.Context, fn func(Tx) error) error
+	Close() error
+}
+
+// Args are the values of a statement's placeholders: int64, string, []byte or nil.
+type Args []driver.Value
+
+// A Tx runs each statement once for every Args given, or once if there is none. A
+// store may send them all in one round trip.
+type Tx interface {
+	Exec(sql string, args ...Args) error
+	// Query calls row for each row of the result; i says which Args gave it. The Row
+	// is reused, and its values are not. row must not use the Tx.
+	Query(sql string, row func(i int, r Row) error, args ...Args) error
+}
+
+// A Row is one row of a result. A value of another type reads as zero, since a
+// column of a tampered ledger can hold anything.
+type Row []driver.Value
+
+// Int returns column i as a number.
+func (r Row) Int(i int) int64 {
+	n, _ := r[i].(int64)
+	return n
+}
+
+// Text returns column i as text.
+func (r Row) Text(i int) string {
+	if b, ok := r[i].([]byte); ok {
+		return string(b)
+	}
+	s, _ := r[i].(string)
+	return s
+}
+
+// Bytes returns column i as bytes, and nil for NULL.
+func (r Row) Bytes(i int) []byte {
+	if s, ok := r[i].(string); ok {
+		return []byte(s)
+	}
+	b, _ := r[i].([]byte)
+	return b
+}

@@ -1,0 +1,70 @@
+package format
+
+import "time"
+
+// These are the shapes of outcome.result in the capsules that purser itself seals.
+
+// Genesis is the first capsule of the ledger's own chain, and leaf 0 of its log.
+type Genesis struct {
+	LedgerID   string `json:"ledger_id"`
+	CapsuleKey string `json:"capsule_key"` // public, in hex
+	LogKey     string `json:"log_key"`     // public, in hex
+}
+
+// Link says that a session began with a copy of another's history, which is sealed
+// only there.
+type Link struct {
+	Session string `json:"session"`
+}
+
+// Policy holds a policy's text.
+type Policy struct {
+	Digest string `json:"digest"`
+	Text   string `json:"text"`
+}
+
+// Decision is the gate's verdict on a call. The capsule's status and authority say
+// what came of it:
+//
+//	success, policy          the call may run
+//	success, human_approved  it may run, by the approval that parent_id names
+//	pending, escalated       a person is being asked
+//	blocked, escalated       refused until a person approves the hold
+//	blocked, policy          refused
+type Decision struct {
+	Verdict string   `json:"verdict"` // allow, flag, ask or deny
+	Rules   []string `json:"rules,omitempty"`
+	Reason  string   `json:"reason,omitzero"`
+	Safer   string   `json:"safer,omitzero"`
+	Policy  string   `json:"policy"` // its digest
+	Dir     string   `json:"cwd,omitzero"`
+	Project string   `json:"project,omitzero"`
+	// Observed says that the verdict was only noted.
+	Observed bool `json:"observed,omitzero"`
+	// Hold is the id under which the call waits, or waited.
+	Hold    string    `json:"hold,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Binding is the keyed digest of the session, tool, folder and raw arguments.
+	Binding string `json:"binding,omitzero"`
+}
+
+// Approval is a person's answer to a hold.
+type Approval struct {
+	Hold     string    `json:"hold"`
+	Approved bool      `json:"approved"`
+	Binding  string    `json:"binding"`
+	Expires  time.Time `json:"expires"`
+	Note     string    `json:"note,omitzero"`
+}
+
+// Mismatch says how a call that ran differs from what the gate decided.
+type Mismatch struct {
+	Problem string `json:"problem"`
+}
+
+// The problems of a [Mismatch].
+const (
+	NoDecision     = "no_decision"
+	AfterDeny      = "after_deny"
+	OtherArguments = "other_arguments"
+)

@@ -1,0 +1,53 @@
+package ledger
+
+import "github.com/purser-project/purser/internal/ledger/db"
+
+// Register returns one register. One that does not exist has version 0.
+func (r *Reader) Register(name string) (Register, error) {
+	found := Register{Name: name}
+	err := r.tx.Query("SELECT version, value FROM registers WHERE name = $1", func(_ int, row db.Row) error {
+		found.Version, found.Value = row.Int(0), row.Bytes(1)
+		return nil
+	}, db.Args{[]byte(name)})
+	return found, err
+}
+
+// Registers returns the registers whose names are at least from and begin with
+// prefix, in the order of their names.
+func (r *Reader) Registers(prefix, from string) ([]Register, error) {
+	var found []Register
+	err := r.tx.Query("SELECT name, version, value FROM registers WHERE name >= $1 AND name < $2 ORDER BY name",
+		func(_ int, row db.Row) error {
+			found = append(found, Register{row.Text(0), row.Int(1), row.Bytes(2)})
+			return nil
+		}, db.Args{[]byte(max(prefix, from)), []byte(prefix + "\xff\xff")})
+	return found, err
+}
+
+// checkSwaps returns the swaps with the versions that they found, if all may go ahead.
+func (a *appender) checkSwaps(swaps []Swap) (found []Swap, ok bool, err error) {
+	for _, swap := range swaps {
+		now, err := a.Register(swap.Name)
+		if err != nil || swap.Version != AnyVersion && swap.Version != now.Version {
+			return nil, false, err
+		}
+		found = append(found, Swap{swap.Name, now.Version, swap.Value})
+	}
+	return found, true, nil
+}
+
+func (a *appender) applySwaps(swaps []Swap) (err error) {
+	for _, swap := range swaps {
+		if swap.Value == nil {
+			err = a.tx.Exec("DELETE FROM registers WHERE name = $1", db.Args{[]byte(swap.Name)})
+		} else {
+			err = a.tx.Exec(`INSERT INTO registers (name, version, value) VALUES ($1, $2, $3)
+				ON CONFLICT (name) DO UPDATE SET version = excluded.version, value = excluded.value`,
+				db.Args{[]byte(swap.Name), swap.Version + 1, swap.Value})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+// Package sqlite keeps a ledger in one SQLite file, which many processes may share.
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	lib "modernc.org/sqlite/lib"
+
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/ledger/db"
+)
+
+// A Store is an open ledger file.
+type Store struct {
+	path  string
+	query string // of the URI that connections open
+	lock  *lock  // nil if read-only
+
+	mu   sync.Mutex
+	idle []*conn
+}
+
+// Open opens a ledger for writing. It creates the file and its folder if they are
+// missing, and migrates an older format.
+func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, path, migrations()) }
+
+func open(ctx context.Context, path string, steps []string) (*Store, error) {
+	path, err := resolve(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		path, err = create(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, _ = sqlite.Fdatasync(true) // as durable as fsync and cheaper, where the system has it
+	s := &Store{path: path, query: "mode=rw", lock: newLock(path)}
+	var stored int
+	err = s.use(func(c *conn) (err error) {
+		// One transaction, so that another process's first write is seen whole or not at all.
+		return c.transact("BEGIN", func(db.Tx) error { stored, err = version(c, len(steps)); return err })
+	})
+	if err == nil && stored < len(steps) {
+		err = s.locked(ctx, func(c *conn) error { return migrate(c, steps) })
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+// OpenReadOnly opens a ledger without creating or changing any file. If there is
+// none, the error is [fs.ErrNotExist].
+func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
+	path, err := resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{path: path, query: "mode=ro"}
+	if _, err := os.Stat(path + "-wal"); err != nil {
+		// Writers leave that file in place, so this is a copy that nobody has open.
+		s.query += "&immutable=1"
+	}
+	err = s.use(func(c *conn) error {
+		stored, err := version(c, len(migrations()))
+		switch {
+		case err != nil:
+			return err
+		case stored == 0:
+			return fmt.Errorf("it is empty: %w", fs.ErrNotExist)
+		case stored < len(migrations()):
+			return ErrOlder
+		}
+		return nil
+	})
+	if err != nil {
+		_ = s.Close()
+		return nil, s.explain(err)
+	}
+	return s, ctx.Err()
+}
+
+// ErrOlder reports a ledger that must be opened for writing once, to be migrated.
+var ErrOlder = errors.New("it has an older format")
+
+// resolve gives every spelling of a path the same lock files.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return path, err
+	}
+	return target, nil
+}
+
+// create makes an empty file that only its owner can read. SQLite's side files
+// take their mode from it.
+func create(path string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err == nil {
+		err = f.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return resolve(path)
+}
+
+func (s *Store) connect() (*conn, error) {
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/"), RawQuery: s.query}
+	c, err := connect(uri.String())
+	if err != nil {
+		return nil, err
+	}
+	setup := "PRAGMA busy_timeout = 1000;"
+	if s.lock != nil {
+		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608;"
+		// With its side files always there, a reader never has to create them.
+		_, err = c.Conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
+	}
+	if err = errors.Join(err, c.script(setup)); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (s *Store) use(fn func(*conn) error) (err error) {
+	var c *conn
+	s.mu.Lock()
+	if last := len(s.idle) - 1; last >= 0 {
+		c, s.idle = s.idle[last], s.idle[:last]
+	}
+	s.mu.Unlock()
+	if c == nil {
+		if c, err = s.connect(); err != nil {
+			return err
+		}
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.idle = append(s.idle, c)
+	}()
+	return fn(c)
+}
+
+func (s *Store) locked(ctx context.Context, fn func(*conn) error) error {
+	if s.lock == nil {
+		return errors.New("the ledger is open for reading only")
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := s.lock.acquire(ctx); err != nil {
+		return err
+	}
+	defer s.lock.release()
+	return s.use(fn)
+}
+
+// Update implements [db.Store]. It waits for its turn for a minute at most.
+func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
+	return s.explainOurs(s.locked(ctx, func(c *conn) error { return c.transact("BEGIN IMMEDIATE", fn) }))
+}
+
+// View implements [db.Store].
+func (s *Store) View(ctx context.Context, fn func(db.Tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.explainOurs(s.use(func(c *conn) error { return c.transact("BEGIN", fn) }))
+}
+
+// Close folds the write-ahead log into the file, if no other process has it open.
+func (s *Store) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.idle {
+		err = errors.Join(err, c.Close())
+	}
+	s.idle = nil
+	return err
+}
+
+// Leave is Close for a process that is about to exit. What was committed is on disk
+// already, and folding the log costs more syncs than the commit did, so it is left
+// until the log is long enough to slow the next process down.
+func (s *Store) Leave() error {
+	if log, err := os.Stat(s.path + "-wal"); err == nil && log.Size() < 256<<10 {
+		return nil
+	}
+	return s.Close()
+}
+
+// explainOurs explains SQLite's errors, and leaves the caller's alone.
+func (s *Store) explainOurs(err error) error {
+	if _, ok := errors.AsType[*sqlite.Error](err); ok {
+		return s.explain(err)
+	}
+	return err
+}
+
+func (s *Store) explain(err error) error {
+	if failed, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failed.Code() & 0xff {
+		case lib.SQLITE_BUSY:
+			err = db.ErrBusy
+		case lib.SQLITE_FULL:
+			err = hint.Wrap(errors.New("the disk is full"), "nothing was lost: make room and run it again")
+		case lib.SQLITE_IOERR:
+			err = hint.Wrap(err, "nothing was lost: see that the disk has room, and run it again")
+		case lib.SQLITE_NOTADB:
+			err = errors.New("it is not a ledger, nor any SQLite database")
+		case lib.SQLITE_CORRUPT:
+			err = hint.Wrap(errors.New("the file is damaged"), "restore it from a backup")
+		case lib.SQLITE_READONLY, lib.SQLITE_CANTOPEN:
+			err = hint.Wrap(err, "check the permissions of the file and its folder")
+		}
+	}
+	return fmt.Errorf("%s: %w", s.path, err)
+}
