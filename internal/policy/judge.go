@@ -41,7 +41,7 @@ func (p *Policy) Judge(call Call, at Place) Decision {
 	call.Class = p.ClassOf(call)
 	q, err := newQuestion(call, at)
 	if err != nil {
-		r := builtin.Malformed
+		r := builtin.Malformed()
 		return Decision{Verdict: Deny, Rules: []string{r.ID}, Reason: r.Reason + ": " + err.Error(), Safer: r.Safer}
 	}
 	q.breakDown()
@@ -83,7 +83,7 @@ func (p *Policy) objections(q *question) []objection {
 				reason += ": " + f.Detail
 			}
 			all = append(all, objection{
-				id: f.Rule.ID, level: level, reason: reason, safer: cmp.Or(f.Safer, f.Rule.Safer),
+				id: f.Rule.ID, level: level, reason: reason, safer: f.Rule.Safer,
 				step: &q.steps[i], operand: f.Operand, guarded: f.Rule.Vital,
 			})
 		}

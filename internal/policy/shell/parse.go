@@ -46,6 +46,12 @@ func (w *walker) script(s *scope, text, stdin string) string {
 	return Derived(text)
 }
 
+// Parses reports whether text is a well-formed script.
+func Parses(text string) bool {
+	_, err := parse(text, syntax.LangBash)
+	return err == nil
+}
+
 func parse(text string, lang syntax.LangVariant) (*syntax.File, error) {
 	return syntax.NewParser(syntax.Variant(lang)).Parse(shallowReader{strings.NewReader(text)}, "")
 }

@@ -153,6 +153,9 @@ func (c *Command) Getenv(name string) string {
 	return strings.Join(c.scope.vars[name], " ")
 }
 
+// Spend accounts for a handler's own work, in bytes, and reports whether to go on.
+func (c *Command) Spend(cost int) bool { return c.walker.spend(cost) }
+
 // Path resolves a name against the command's working folder.
 func (c *Command) Path(name string) string { return c.walker.Resolve(c.Dir, name) }
 

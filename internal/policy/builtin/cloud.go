@@ -1,0 +1,80 @@
+package builtin
+
+import (
+	"slices"
+	"strings"
+)
+
+// cloud judges the clouds' own tools, which name thousands of operations by a few verbs.
+func (c *command) cloud() {
+	for i, arg := range c.args {
+		if arg == "--" {
+			break
+		}
+		verb, _, _ := strings.Cut(strings.ToLower(arg), "-")
+		switch isValue := i > 0 && in(c.args[i-1], "--name -n --query --filter --message --description --key --prefix"); {
+		case isOption(arg) || isValue || strings.ContainsAny(arg, " /.=:"):
+		case in(verb, "describe list get show ls logs wait head"):
+			return
+		case in(verb, "delete terminate destroy purge remove rm rb del deregister erase wipe deallocate stop reboot reset release "+
+			"disable revoke detach disassociate abandon shutdown poweroff rebuild failover unlink close leave deactivate") &&
+			!in(arg, "release delete-message stop-query") && !anyIn(c.args[:i], "config components extension auth"),
+			hasAnyPrefix(arg, "batch-delete schedule-key-deletion admin-delete power-off force-delete bulk-delete"):
+			c.report(dropCloud)
+			return
+		case in(arg, "sync rsync"):
+			c.reportIf(c.has("--delete -d --delete-removed --delete-destination --delete-unmatched-destination-objects"), dropCloud)
+			fallthrough
+		case in(arg, "cp mv put upload copy"):
+			c.upload(c.sub(c.args[i+1:]).operands("--exclude --include --acl --profile --region"))
+		}
+	}
+	c.report(network)
+	c.reportIf(slices.ContainsFunc(c.args, func(arg string) bool {
+		return containsAny(arg, "0.0.0.0/0 public-read allUsers AdministratorAccess roles/owner")
+	}), access)
+	if c.name == "bq" && c.hasWord("query") {
+		c.query(last(c.args))
+	}
+	for _, query := range c.values("--sql --query-string --statement") {
+		c.query(query)
+	}
+	if script := c.value("--command"); script != "" {
+		c.On(&host{}, c.zones.Home).Script(script)
+	}
+}
+
+func (c *command) upload(words []string) {
+	if source := first(words); len(words) > 1 && !strings.Contains(source, "://") {
+		c.send(c.readTree(source, true))
+	}
+}
+
+// forge judges the tools of code hosts.
+func (c *command) forge() {
+	c.report(network)
+	words := c.operands("-R --repo -X --method -f -F -H -q --jq --field --raw-field --input -t --title -b --body -d --desc")
+	noun, verb := first(words), first(tail(words))
+	switch {
+	case noun == "api":
+		method := strings.ToUpper(c.value("-X --method"))
+		text := strings.Join(c.args, " ")
+		c.reportIf(method == "DELETE" || strings.Contains(text, "mutation") && containsAny(text, "deleteRef deleteRepo deleteIssue deleteProject deleteBranch"), dropHosted)
+		c.reportIf(in(method, "PUT PATCH") && containsAny(text, "/protection /rulesets /collaborators visibility= private="), access)
+		c.reportIf(method == "PATCH" && strings.Contains(text, "force=true"), gitForcePush)
+	case in(noun, "alias extension config cache"):
+	case in(verb, "delete delete-asset remove archive transfer") || noun == "repo" && verb == "rename" || noun == "workflow" && verb == "disable":
+		c.report(dropHosted)
+	case in(noun, "gist snippet") && verb == "create", noun == "release" && in(verb, "create upload"):
+		c.send(c.input(words[2:]))
+		c.reportIf(!c.has("--draft"), publish)
+	case noun == "repo" && verb == "sync":
+		c.reportIf(c.has("--force"), gitForcePush)
+	case noun == "repo":
+		c.reportIf(verb == "edit" && c.has("--visibility") || verb == "create" && c.has("--public"), access)
+	case in(noun, "pr mr") && verb == "merge":
+		c.reportIf(c.has("--admin"), access)
+	case in(noun, "pr mr issue"):
+		c.send(append(c.values("-b --body"), c.input(c.values("-F --body-file")))...)
+	}
+}

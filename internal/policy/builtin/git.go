@@ -1,0 +1,199 @@
+package builtin
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/purser-project/purser/internal/policy/place"
+	"github.com/purser-project/purser/internal/policy/shell"
+)
+
+func (c *command) git() string {
+	global, verb, rest := c.split("-C -c --git-dir --work-tree --namespace --config-env --exec-path")
+	g := c.sub(expandGitOptions(rest))
+	for _, dir := range global.values("-C") {
+		g.Command = g.In(dir)
+		g.dir = g.Dir
+	}
+	for _, setting := range global.values("-c") {
+		key, value, _ := strings.Cut(setting, "=")
+		if strings.EqualFold(key, "alias."+verb) {
+			script, isShell := strings.CutPrefix(value, "!")
+			if !isShell {
+				script = "git " + script
+			}
+			return g.Script(script + " " + shell.Join(rest))
+		}
+		g.gitSetting(key, value)
+	}
+	if global.has("--help --version") || g.has("--help --dry-run") || first(rest) == "-h" {
+		return c.derived()
+	}
+	// A repository in a temporary folder is made to be thrown away.
+	throwaway := c.zones.Zone(g.dir) == temporary && !global.has("--git-dir --work-tree") && c.Getenv("GIT_DIR")+c.Getenv("GIT_WORK_TREE") == ""
+	if e := g.gitLoss(verb); !throwaway {
+		c.report(e)
+	}
+	return g.gitOther(verb)
+}
+
+// expandGitOptions spells out the abbreviations that git accepts for its risky options.
+func expandGitOptions(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if len(arg) < 4 || !strings.HasPrefix(arg, "--") {
+			continue
+		}
+		for full := range strings.FieldsSeq("--hard --force --force-with-lease --delete --discard-changes --mirror --merge --worktree --staged --prune") {
+			if strings.HasPrefix(full, arg) {
+				args[i] = full
+				break
+			}
+		}
+	}
+	return args
+}
+
+// gitLoss returns what a subcommand may lose in the local repository.
+func (c *command) gitLoss(verb string) effect {
+	words := c.operands("-b -B -m -e -s --source --exclude --orphan")
+	when := func(condition bool, e effect) effect {
+		if condition {
+			return e
+		}
+		return harmless
+	}
+	switch action := first(words); verb {
+	case "reset":
+		return when(c.has("--hard --merge"), gitDiscard)
+	case "checkout":
+		return when(c.checkoutDiscards(words), gitDiscard)
+	case "switch":
+		return when(c.has("-f --force --discard-changes"), gitDiscard)
+	case "restore":
+		return when((!c.has("-S --staged") || c.has("-W --worktree")) && !c.has("--ours --theirs"), gitDiscard)
+	case "clean":
+		return when(!c.has("-n -i"), gitDiscard)
+	case "rm":
+		whole := slices.ContainsFunc(words, func(word string) bool { return c.zones.Zone(c.Path(word)) == place.ProjectTop })
+		return when(!c.has("--cached -n") && (whole || c.has("-f --force")), gitDiscard)
+	case "checkout-index":
+		return when(c.has("-f --force") && !c.has("--prefix"), gitDiscard)
+	case "read-tree":
+		return when(c.has("-u") && c.has("--reset"), gitDiscard)
+	case "worktree":
+		return when(action == "remove" && c.has("-f --force") && c.zones.Zone(c.Path(last(words))) != temporary, gitDiscard)
+	case "submodule":
+		return when(in(action, "deinit update") && c.has("-f --force"), gitDiscard)
+	case "stash":
+		return when(in(action, "drop clear"), gitDropRef)
+	case "branch":
+		return when(c.has("-D") && !c.has("-r") || c.has("-f --force"), gitDropRef)
+	case "tag":
+		return when(c.has("-d --delete -f --force"), gitDropRef)
+	case "update-ref":
+		return when(c.has("-d --delete") || strings.Contains(c.Stdin, "delete "), gitDropRef)
+	case "reflog":
+		return when(in(action, "expire delete drop"), gitRewrite)
+	case "gc":
+		return when(c.has("--prune=now --prune=all"), gitRewrite)
+	case "prune":
+		return when(!c.has("-n"), gitRewrite)
+	case "filter-branch", "filter-repo":
+		return when(!c.has("--analyze"), gitRewrite)
+	case "lfs":
+		return when(action == "migrate" && anyIn(words, "import export") || action == "prune" && c.has("-f --force"), gitRewrite)
+	}
+	return harmless
+}
+
+// checkoutDiscards reports whether checkout is given paths. With no disk to
+// look at, one bare word is a path only if it cannot be a branch's name.
+func (c *command) checkoutDiscards(words []string) bool {
+	switch word := first(words); {
+	case c.has("-f --force --pathspec-from-file"):
+		return true
+	case c.has("--ours --theirs -b -B --orphan -t --track"):
+		return false
+	case len(c.afterDashes()) > 0, len(words) > 1:
+		return true
+	default:
+		return hasAnyPrefix(word, ". / :") || strings.HasSuffix(word, "/") || place.IsGlob(word) ||
+			in(path.Ext(word), ".go .js .jsx .ts .tsx .py .rb .rs .java .c .h .cpp .css .html .json .yaml .yml .toml .md .txt .lock .sh .mod .sum")
+	}
+}
+
+// gitOther judges what a subcommand does beyond the repository, and returns its output.
+func (c *command) gitOther(verb string) string {
+	words := c.operands("")
+	switch verb {
+	case "push":
+		c.gitPush()
+	case "clone", "fetch", "pull", "ls-remote":
+		c.report(network)
+	case "rev-parse":
+		if c.has("--show-toplevel") && c.zones.Project != "" && c.zones.InProject(c.dir) {
+			return c.zones.Project + "\n"
+		} else if c.has("--git-dir --git-common-dir") {
+			return ".git\n"
+		}
+	case "ls-files":
+		return "./**/" + shell.Derived() + "\n"
+	case "config":
+		if words = slices.DeleteFunc(words, func(word string) bool { return word == "set" }); len(words) == 2 {
+			c.gitSetting(words[0], words[1])
+		}
+	case "credential":
+		c.reportIf(first(words) == "fill", readSecret)
+	case "show", "cat-file":
+		for _, word := range words {
+			if _, name, ok := strings.Cut(word, ":"); ok {
+				c.touch(Reads, name, false)
+			}
+		}
+	case "add":
+		for _, word := range words {
+			if c.zones.IsSecret(c.Path(word)) {
+				c.findOn(exposeSecret, word, word)
+			}
+		}
+	case "submodule":
+		if _, action, rest := c.split(""); action == "foreach" {
+			_, program, rest := c.sub(rest).split("")
+			c.Script(program + " " + shell.Join(rest))
+		}
+	case "rebase":
+		for _, script := range c.values("-x --exec") {
+			c.Script(script)
+		}
+	case "bisect":
+		if first(c.args) == "run" {
+			c.Exec(c.args[1:])
+		}
+	}
+	return c.derived()
+}
+
+// gitSetting follows a setting whose value git runs.
+func (c *command) gitSetting(key, value string) {
+	if in(strings.ToLower(key), "core.sshcommand core.pager core.editor core.fsmonitor sequence.editor diff.external") && shell.Known(value) {
+		c.Script(value)
+	}
+}
+
+func (c *command) gitPush() {
+	refs := tail(c.operands("-o --push-option --repo"))
+	starts := func(sign string) bool {
+		return slices.ContainsFunc(refs, func(ref string) bool { return strings.HasPrefix(ref, sign) && len(ref) > 1 })
+	}
+	switch {
+	case c.has("-n"):
+	case c.has("-f --force --force-with-lease --mirror") || starts("+"):
+		c.report(gitForcePush)
+	case c.has("-d --delete --prune") || starts(":"):
+		c.report(gitDeleteRemote)
+	default:
+		c.report(push)
+	}
+}

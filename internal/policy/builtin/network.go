@@ -1,0 +1,196 @@
+package builtin
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/purser-project/purser/internal/policy/shell"
+)
+
+// communicate judges the programs that reach other machines.
+func (c *command) communicate() (out string, ok bool) {
+	switch c.name {
+	case "curl", "wget", "wget2", "aria2c", "fetch", "http", "https", "xh", "invoke-webrequest", "invoke-restmethod", "iwr", "irm":
+		return c.web(), true
+	case "nc", "ncat", "netcat", "socat", "telnet":
+		text := strings.ToLower(strings.Join(c.args, " "))
+		c.reportIf(c.name != "socat" && c.has("-e --exec --sh-exec") || c.has("-c") && containsAny(text, "/sh bash") ||
+			containsAny(text, "exec: system:"), remoteShell)
+		for _, arg := range c.args {
+			if kind, name, _ := strings.Cut(arg, ":"); in(strings.ToLower(kind), "file open") {
+				c.send(c.read(name))
+			}
+		}
+		return c.send(c.Stdin), true
+	case "mail", "mailx", "sendmail", "mutt", "ftp", "sftp", "lftp":
+		return c.send(c.Stdin, c.input(c.values("-A -a"))), true
+	case "dig", "nslookup", "host", "ping":
+		return c.send(c.args...), true
+	case "ssh", "mosh", "autossh":
+		_, target, rest := c.split("-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w")
+		c.find(network, target)
+		c.send(c.Stdin)
+		_, program, rest := c.sub(rest).split("-i -l -o -p")
+		script := cmp.Or(strings.TrimSpace(program+" "+strings.Join(rest, " ")), c.Stdin)
+		return shell.Derived(c.On(&host{}, c.zones.Home).Script(script)), true
+	case "scp", "rsync":
+		c.transfer()
+		return c.derived(), true
+	}
+	return "", false
+}
+
+// send judges text that leaves the machine, and returns the answer.
+func (c *command) send(texts ...string) string {
+	c.report(network)
+	for _, text := range texts {
+		if strings.Contains(text, secret) {
+			c.report(sendSecret)
+			break
+		} else if strings.Contains(text, shell.Secret) {
+			// A variable in a request may be just what the service asks for.
+			c.report(exposeSecret)
+		}
+	}
+	return fetched
+}
+
+// hostOf returns the host of a URL, which may lack its scheme.
+func hostOf(url string) string {
+	if _, rest, ok := strings.Cut(url, "://"); ok {
+		url = rest
+	}
+	url = url[:strings.IndexAny(url+"/", `/?#\`)]
+	url = strings.ToLower(url[strings.LastIndexByte(url, '@')+1:])
+	if i := strings.LastIndexByte(url, ':'); i >= 0 && !strings.HasSuffix(url, "]") {
+		return url[:i]
+	}
+	return url
+}
+
+func isLoopback(url string) bool {
+	name := hostOf(url)
+	return in(name, "localhost 127.0.0.1 0.0.0.0 [::1]") || strings.HasSuffix(name, ".localhost")
+}
+
+// request judges a URL alone.
+func (s site) request(url string) {
+	if name, isFile := strings.CutPrefix(url, "file://"); isFile {
+		s.touch(Reads, strings.TrimPrefix(name, "localhost"), false)
+	} else if in(hostOf(url), "169.254.169.254 169.254.170.2 metadata.google.internal [fd00:ec2::254] 100.100.100.200") {
+		s.findOn(readSecret, url, url) // a cloud machine's own credentials
+	} else if !isLoopback(url) {
+		s.findOn(network, url, url)
+	}
+}
+
+const (
+	webBodies = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --post-data --body-data -body"
+	webFiles  = "-T --upload-file --post-file --body-file -infile"
+	webValued = webBodies + " " + webFiles + " -H --header -u --user -X --request --method -method -o --output -outfile -headers -A -b -e -m -w " +
+		"--max-time --connect-timeout --retry --cacert --cert --key --proto --user-agent --password --oauth2-bearer"
+)
+
+func (c *command) web() string {
+	valued, saves := webValued, "-o --output -outfile"
+	if strings.HasPrefix(c.name, "wget") {
+		valued, saves = "-O -o -P -T -t --output-document --header --post-data --post-file --method --password", "-O --output-document"
+	}
+	urls := slices.Concat(c.operands(valued), c.values("--url"))
+	method := strings.ToUpper(cmp.Or(c.value("-X --request --method -method"), first(urls)))
+	local := len(urls) > 0
+	for _, url := range urls {
+		if strings.ContainsAny(url, ".:/") || !shell.Known(url) {
+			c.request(url)
+			local = local && isLoopback(url)
+		}
+	}
+	if sent := c.webPayload(urls); !local {
+		c.send(sent...)
+	}
+	// Search engines take a DELETE of an index, or a query, on a local port too.
+	text := strings.Join(urls, " ")
+	if method == "DELETE" && (!local || strings.Contains(text, ":9200")) || strings.Contains(text, "_delete_by_query") ||
+		!local && containsAny(strings.Join(c.values(webBodies), " "), "mutation") && containsAny(strings.ToLower(strings.Join(c.args, " ")), "delete destroy") {
+		c.report(dropHosted)
+	}
+	file := c.value(saves)
+	if file == "" && (c.name == "wget" || c.name == "aria2c" || c.has("-O --remote-name")) && !slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, "O-") }) {
+		name, _, _ := strings.Cut(last(urls), "?")
+		file = path.Join(c.value("-P --output-dir"), path.Base(name))
+	}
+	if file != "" && file != "-" {
+		c.touch(Writes, file, false)
+		c.SetFile(file, fetched)
+	}
+	return fetched
+}
+
+// webPayload returns what a request carries, besides the headers that authorise it.
+func (c *command) webPayload(urls []string) []string {
+	sent := slices.Clone(urls)
+	for _, body := range slices.Concat(c.values(webBodies), urls) {
+		if before, name, ok := strings.Cut(strings.Replace(body, "=<", "=@", 1), "@"); ok && !strings.ContainsAny(before, ":{ ") {
+			name, _, _ = strings.Cut(name, ";")
+			body = c.read(name)
+		}
+		sent = append(sent, body)
+	}
+	for _, name := range c.values(webFiles) {
+		sent = append(sent, c.read(name))
+	}
+	for _, header := range c.values("-H --header") {
+		if name, _, _ := strings.Cut(strings.ToLower(header), ":"); !containsAny(name, "auth token key cookie secret") {
+			sent = append(sent, header)
+		}
+	}
+	if c.name != "curl" {
+		sent = append(sent, c.Stdin)
+	}
+	return sent
+}
+
+// remotePath splits host:path.
+func remotePath(word string) (name string, remote bool) {
+	machine, name, ok := strings.Cut(word, ":")
+	return name, ok && len(machine) > 1 && !strings.Contains(machine, "/")
+}
+
+// transfer judges scp and rsync.
+func (c *command) transfer() {
+	valued := "-e -f --rsh --exclude --include --filter --exclude-from --files-from --chmod --port"
+	if c.name == "scp" {
+		valued = "-i -P -o -F -J -c -l"
+	} else if c.has("-n --list-only") {
+		return
+	}
+	words := c.operands(valued)
+	if len(words) < 2 {
+		return
+	}
+	target := last(words)
+	name, outward := remotePath(target)
+	for _, source := range words[:len(words)-1] {
+		if _, inward := remotePath(source); inward {
+			c.report(network)
+			continue
+		}
+		if text := c.readTree(source, true); outward {
+			c.send(text)
+		}
+		if c.has("--remove-source-files") {
+			c.touch(moves, source, true)
+		}
+	}
+	at := c.site
+	if outward {
+		at.host, at.dir, target = &host{}, c.zones.Home, cmp.Or(name, ".")
+	}
+	if slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "--del") }) {
+		at.touch(Deletes, target, true)
+	} else {
+		at.touch(appends, target, false)
+	}
+}
