@@ -1,10 +1,11 @@
-package claude
+package claude_test
 
 import (
 	"path/filepath"
 	"testing"
 
 	"github.com/purser-project/purser/internal/agent/agenttest"
+	"github.com/purser-project/purser/internal/agent/claude"
 	"github.com/purser-project/purser/internal/testenv"
 )
 
@@ -18,7 +19,7 @@ func BenchmarkRead(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		for _, path := range paths {
-			for _, err := range (Adapter{}).Read(agenttest.Source(b, path), nil) {
+			for _, err := range (claude.Adapter{}).Read(agenttest.Source(b, path), nil) {
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -83,7 +83,7 @@ func (p *parser) result(r *row, b *block) capsule.Spec {
 	switch {
 	case ok && open.Effect != "":
 		s.SideEffects = []string{open.Effect}
-	case !ok && r.neverRan(jsonl.String(b.Content)):
+	case !ok && r.neverRan(firstText(b.Content)):
 		s.Status = capsule.StatusBlocked
 	}
 	return s
@@ -106,6 +106,16 @@ func (r *row) neverRan(result string) bool {
 		"The user doesn't want to proceed with this tool use", "The user doesn't want to take this action",
 		"Permission to use ", "Permission for this ", "Claude requested permissions to ",
 		"PreToolUse:", "Hook PreToolUse:", "This command requires approval")
+}
+
+// firstText returns how a result begins, whether it is a string or a list of blocks.
+func firstText(content []byte) (text string) {
+	_ = jsonl.Walk(content, func(c *jsonl.Cursor) { // which complains of anything but an object
+		if blocks := readBlocks(c); len(blocks) > 0 {
+			text = blocks[0].Text
+		}
+	})
+	return text
 }
 
 // authority says who decided on a call. It is empty where the row does not tell,
