@@ -114,6 +114,7 @@ func TestTime(t *testing.T) {
 	noon := time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 	for text, want := range map[jsonl.Text]time.Time{
 		"2026-01-02T12:00:00.000Z": noon, "2026-01-02T13:00:00+01:00": noon, "1767355200000": noon,
+		"2026-01-02 12:00:00Z": noon, "2026-01-02T17:30:00.000+0530": noon,
 		"": {}, "soon": {}, "0001-01-01T00:00:00Z": {}, "9999-12-31T23:59:59-05:00": {},
 	} {
 		if got := text.Time(); !got.Equal(want) {

@@ -3,6 +3,7 @@ package jsonl
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -71,10 +72,15 @@ func countOf(v jsontext.Value) Count {
 	return 0
 }
 
-// Time reads RFC 3339, or milliseconds since 1970. It returns the zero time for
-// anything else, and for a time that a capsule cannot hold.
+// Time reads RFC 3339, also with a space for its T or no colon in its offset, or
+// milliseconds since 1970. It returns the zero time for anything else, and for a
+// time that a capsule cannot hold.
 func (t Text) Time() time.Time {
-	at, err := time.Parse(time.RFC3339Nano, string(t))
+	text := strings.Replace(string(t), " ", "T", 1)
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		at, err = time.Parse("2006-01-02T15:04:05Z0700", text)
+	}
 	if err != nil {
 		ms, _ := strconv.ParseInt(string(t), 10, 48)
 		at = time.UnixMilli(ms)
