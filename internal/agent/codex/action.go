@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -19,15 +20,15 @@ import (
 // ran reads Codex's account of something that has ended. For a call of the model
 // it adds to the output. For a call of a script it is all that there is.
 func (p *parser) ran(r *row, a *action, specs []capsule.Spec) []capsule.Spec {
-	tool, id := a.tool(), string(cmp.Or(a.CallID, a.ID))
+	tool, id := a.tool(), cmp.Or(a.CallID, a.ID)
 	if tool == "" || id == "" || jsonl.String(a.Source) == "user_shell" {
 		return specs
 	}
+	if jsonl.String(a.Source) == "unified_exec_interaction" { // with a command that goes on
+		return specs
+	}
 	if open := p.Open.Get(id); open != nil {
-		// An exchange with a command that goes on says nothing of its end.
-		if jsonl.String(a.Source) != "unified_exec_interaction" {
-			open.Status, open.Millis = a.status(), a.millis()
-		}
+		open.Status, open.Millis = a.status(), a.Millis
 		if edits := a.edits(p.Cwd); edits != nil {
 			open.Effects = effectsOf(edits)
 		}
@@ -50,14 +51,14 @@ func (p *parser) ran(r *row, a *action, specs []capsule.Spec) []capsule.Spec {
 
 func (p *parser) actionNote(a *action, summary string) capsule.Spec {
 	if a.ExitCode != nil {
-		summary += " with exit code " + strconv.Itoa(int(*a.ExitCode))
+		summary += " with exit code " + strconv.FormatInt(*a.ExitCode, 10)
 	}
 	edits := a.edits(p.Cwd)
 	if what := cmp.Or(a.Command.line(), pathsOf(edits)); what != "" {
 		summary += ": " + what
 	}
 	s := p.note(summary, "")
-	s.Result, s.Status, s.DurationMS = a.result(), a.status(), a.millis()
+	s.Result, s.Status, s.DurationMS = a.result(), a.status(), a.Millis
 	if s.Status == capsule.StatusSuccess {
 		s.SideEffects = effectsOf(edits)
 	}
@@ -84,24 +85,31 @@ func (p *parser) scriptCall(r *row, a *action, id, tool string, specs []capsule.
 			clue = edits[0].path[strings.LastIndexAny(edits[0].path, `/\`)+1:]
 		}
 	case "view_image":
-		summary, clue = localPath(string(a.Path)), tool
+		summary, clue = localPath(a.Path), tool
 		arguments = agent.Raw(map[string]string{"path": summary})
 	default:
-		arguments, clue = json.RawMessage(a.Arguments), string(a.Tool)
+		arguments, clue = bytes.Clone(a.Arguments), a.Tool
 		digest = argumentsFingerprint(tool, arguments)
 	}
 	call := p.callSpec(id, "", tool, arguments)
 	call.Summary, call.Fingerprint, call.Model = summary, digest, p.Model
-	call.ParentKey = p.claim(tool, clue)
+	if key, background := p.Processes.Take(a.Process); background {
+		call.ParentKey = key
+	} else {
+		call.ParentKey = p.claim(tool, clue, r.Payload.Started)
+	}
 	// A patch may have been a command to the hook: `apply_patch <<EOF`.
 	if tool == "apply_patch" && p.patchesByCommand() {
 		call.Fingerprint = ""
 	}
 
 	result := p.resultOf(&call, a.result(), a.status())
-	result.DurationMS = cmp.Or(a.millis(), max(0, int64(r.Payload.Ended-r.Payload.Started)))
-	if !r.at.IsZero() && result.DurationMS < r.at.UnixMilli() {
-		call.Timestamp = r.at.Add(-time.Duration(result.DurationMS) * time.Millisecond)
+	result.DurationMS = a.Millis
+	if v := &r.Payload; v.Started > 0 && v.Ended >= v.Started {
+		result.DurationMS = cmp.Or(a.Millis, v.Ended-v.Started)
+	}
+	if result.DurationMS < jsonl.Millis(r.at) {
+		call.Timestamp = time.UnixMilli(r.at.UnixMilli() - result.DurationMS).UTC()
 	}
 	if result.Status == capsule.StatusSuccess {
 		result.SideEffects = effectsOf(edits)
@@ -117,11 +125,11 @@ func (a *action) tool() string {
 	case "FileChange", "patch_apply_end":
 		return "apply_patch"
 	case "McpToolCall":
-		return toolName("mcp__"+a.Server, string(a.Tool))
+		return toolName("mcp__"+a.Server, a.Tool)
 	case "mcp_tool_call_end":
 		return "an MCP tool"
 	case "DynamicToolCall", "CollabAgentToolCall":
-		return toolName(a.Namespace, string(a.Tool))
+		return toolName(a.Namespace, a.Tool)
 	case "ImageView":
 		return "view_image"
 	}
@@ -141,7 +149,8 @@ func (a *action) status() capsule.Status {
 		_ = jsonl.Decode(a.Result, &result) // it is an object
 	}
 	switch {
-	case a.Status == "declined", refused(errorMessage(a.Error)), refused(jsonl.String(result.Err)):
+	case a.Status == "declined", refused(errorMessage(a.Error)), refused(jsonl.String(result.Err)),
+		a.Type == "CommandExecution" && a.Status == "failed" && a.ExitCode == nil: // its approval failed
 		return capsule.StatusBlocked
 	case a.Status == "failed", a.ExitCode != nil && *a.ExitCode != 0, a.Success != nil && !*a.Success,
 		result.IsError, result.Ok.IsError, len(result.Err) > 0:
@@ -152,24 +161,32 @@ func (a *action) status() capsule.Status {
 	return capsule.StatusPartial
 }
 
-func (a *action) millis() int64 {
-	return millis(float64(a.Duration.Secs) + float64(a.Duration.Nanos)/1e9)
-}
-
 func (a *action) result() json.RawMessage {
 	if a.Result.Kind() == '{' {
-		return json.RawMessage(a.Result)
+		return bytes.Clone(a.Result)
 	}
-	result := struct {
-		ExitCode *jsonl.Count   `json:"exit_code,omitzero"`
-		Output   jsontext.Value `json:"output,omitempty"`
-		Stderr   jsontext.Value `json:"stderr,omitempty"`
-		Error    jsontext.Value `json:"error,omitempty"`
-	}{a.ExitCode, orNull(a.Printed), orNull(nil), orNull(a.Error)}
-	if len(a.Printed) <= len(`""`) {
-		result.Output, result.Stderr = orNull(a.Stdout), orNull(a.Stderr)
+	output, stderr := a.Printed, jsontext.Value(nil)
+	if len(output) <= len(`""`) {
+		output, stderr = a.Stdout, a.Stderr
 	}
-	return agent.Raw(result)
+	// The values are valid JSON already, and the output is too large to encode twice.
+	result := append(make([]byte, 0, len(output)+len(stderr)+len(a.Error)+64), '{')
+	if a.ExitCode != nil {
+		result = strconv.AppendInt(append(result, `"exit_code":`...), *a.ExitCode, 10)
+	}
+	add := func(name string, value jsontext.Value) {
+		if len(value) <= len(`""`) || value.Kind() == 'n' {
+			return
+		}
+		if len(result) > 1 {
+			result = append(result, ',')
+		}
+		result = append(append(result, name...), value...)
+	}
+	add(`"output":`, output)
+	add(`"stderr":`, stderr)
+	add(`"error":`, a.Error)
+	return append(result, '}')
 }
 
 // edits returns the changes of a patch, in the order of their paths.
@@ -192,11 +209,4 @@ func (a *action) edits(dir string) (edits []fileEdit) {
 		edits = append(edits, e)
 	}
 	return edits
-}
-
-func orNull(v jsontext.Value) jsontext.Value {
-	if len(v) == 0 {
-		return jsontext.Value("null")
-	}
-	return v
 }

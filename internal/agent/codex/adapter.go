@@ -2,7 +2,6 @@
 package codex
 
 import (
-	"bytes"
 	"iter"
 	"path/filepath"
 	"strings"
@@ -42,15 +41,10 @@ func (Adapter) Recognises(path string) bool {
 		if decodeRow(text, &r) != nil {
 			return false
 		}
-		switch r.Type {
-		case "session_meta":
-			// The oldest header has no type, and little else to know it by.
-			return r.Payload.Type == "" && (r.Payload.ID != "" || r.Payload.SessionID != "") &&
-				(bytes.Contains(text, []byte(`"session_meta"`)) || bytes.Contains(text, []byte(`"instructions"`)))
-		case "response_item", "event_msg":
-			return r.Payload.Type != "" && bytes.Contains(text, []byte(`"payload"`))
+		if r.bare {
+			return r.RecordType == "state" || r.Type == "session_meta" && r.Payload.HasInstructions
 		}
-		return bytes.HasPrefix(text, []byte(`{"record_type":"state"`))
+		return r.Type == "session_meta" || (r.Type == "response_item" || r.Type == "event_msg") && r.Payload.Type != ""
 	})
 }
 

@@ -29,8 +29,8 @@ func (p *parser) call(r *row) capsule.Spec {
 	if v.Type == "local_shell_call" {
 		v.Name, v.CallID = "local_shell", cmp.Or(v.CallID, v.ID)
 	}
-	id, tool, arguments := string(v.CallID), toolName(v.Namespace, v.Name), argumentsOf(v)
-	s := p.callSpec(id, string(v.ID), tool, arguments)
+	id, tool, arguments := v.CallID, toolName(v.Namespace, v.Name), argumentsOf(v)
+	s := p.callSpec(id, v.ID, tool, arguments)
 	open := openCall{Global: s.GlobalID, Tool: tool, Start: jsonl.Millis(r.at)}
 	if s.Key != id {
 		open.Key = s.Key
@@ -43,18 +43,18 @@ func (p *parser) call(r *row) capsule.Spec {
 	var edits []fileEdit
 	switch (Adapter{}).Class(tool) {
 	case "shell":
-		c := append(in.Cmd, in.Command...)
+		c := in.Command
 		s.Summary, edits = c.line(), editsOf(c.patch(), jsonl.Abs(p.Cwd, cmp.Or(in.Workdir, ".")))
 		s.Fingerprint = commandFingerprint(s.Summary)
 	case "patch":
 		edits = editsOf(in.Text, p.Cwd)
 		s.Summary, s.Fingerprint = pathsOf(edits), patchFingerprint(edits)
 	default:
-		s.Summary = cmp.Or(in.Path, in.File, in.URL, in.Query, in.Task, in.Message, in.Chars, in.Text)
+		s.Summary = cmp.Or(in.Task, in.Subject, in.Text)
 		s.Fingerprint = argumentsFingerprint(v.Namespace+v.Name, arguments)
 	}
 	if open.Effects = effectsOf(edits); tool == "wait" {
-		open.Cell = string(in.Cell)
+		open.Cell = in.Cell
 	}
 	if id != "" {
 		p.Open.Put(id, open, maxOpenCalls)
@@ -111,7 +111,7 @@ func (p *parser) resultOf(call *capsule.Spec, result json.RawMessage, status cap
 
 // output reads what the model was told of a call.
 func (p *parser) output(r *row, specs []capsule.Spec) []capsule.Spec {
-	id := string(r.Payload.CallID)
+	id := r.Payload.CallID
 	open, found := p.Open.Take(id)
 	out := readOutput(r.Payload.Output, open.Tool)
 	switch {
@@ -121,7 +121,7 @@ func (p *parser) output(r *row, specs []capsule.Spec) []capsule.Spec {
 		return append(specs, s)
 	case !found && p.Scripts.Get(id) != nil:
 		return p.scriptOutput(r, id, out, specs)
-	case open.Status != "" && (!out.certain || open.Status == capsule.StatusBlocked):
+	case open.Status == capsule.StatusBlocked, open.Status != "" && !out.certain && out.status != capsule.StatusBlocked:
 		out.status = open.Status
 	}
 	call := capsule.Spec{Key: cmp.Or(open.Key, id), GlobalID: open.Global, CallID: id, Tool: open.Tool}
@@ -145,12 +145,11 @@ func (p *parser) output(r *row, specs []capsule.Spec) []capsule.Spec {
 
 // webSearch reads a search that the provider ran. What it found is not in the rollout.
 func (p *parser) webSearch(v *payload, specs []capsule.Spec) []capsule.Spec {
-	call := p.callSpec(string(v.ID), "", "web_search", argumentsOf(v))
-	in := inputOf(call.Arguments)
-	call.Summary = cmp.Or(in.Query, in.URL)
+	call := p.callSpec(v.ID, "", "web_search", argumentsOf(v))
+	call.Summary = inputOf(call.Arguments).Subject
 	status := capsule.StatusFailure
 	if v.Status == "completed" {
 		status = capsule.StatusSuccess
 	}
-	return append(specs, call, p.resultOf(&call, agent.Raw(map[string]jsonl.Text{"status": v.Status}), status))
+	return append(specs, call, p.resultOf(&call, agent.Raw(map[string]string{"status": v.Status}), status))
 }

@@ -1,12 +1,10 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"strings"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/jsonl"
@@ -14,22 +12,32 @@ import (
 
 // An input has the arguments that say what a call is about, whatever its tool.
 type input struct {
-	Cmd     command    `json:"cmd"`
-	Command command    `json:"command"`
-	Workdir string     `json:"workdir"`
-	Text    string     `json:"input"`
-	Chars   string     `json:"chars"`
-	Cell    jsonl.Text `json:"cell_id"`
-	Task    string     `json:"task_name"`
-	Message string     `json:"message"`
-	Path    string     `json:"path"`
-	File    string     `json:"file_path"`
-	Query   string     `json:"query"`
-	URL     string     `json:"url"`
+	Command             command
+	Workdir, Text, Cell string
+	Task                string
+	// Subject is the first argument that would do as a summary.
+	Subject string
 }
 
 func inputOf(arguments []byte) (in input) {
-	_ = jsonl.Decode(arguments, &in) // what is no object has none of them
+	_ = jsonl.Walk(arguments, func(c *jsonl.Cursor) { // what is no object has none of them
+		for name := range c.Members() {
+			switch string(name) {
+			case "cmd", "command":
+				in.Command = readStrings(c)
+			case "workdir", "working_directory":
+				in.Workdir = c.Str()
+			case "input":
+				in.Text = c.Str()
+			case "cell_id":
+				in.Cell = string(c.Text())
+			case "task_name":
+				in.Task = c.Str()
+			case "path", "file_path", "url", "query", "message", "chars":
+				in.Subject = cmp.Or(in.Subject, c.Str())
+			}
+		}
+	})
 	return in
 }
 
@@ -38,15 +46,15 @@ func inputOf(arguments []byte) (in input) {
 func argumentsOf(v *payload) json.RawMessage {
 	switch {
 	case v.Arguments.Kind() == '{':
-		return json.RawMessage(v.Arguments)
+		return bytes.Clone(v.Arguments)
 	case v.Action.Kind() == '{':
-		return json.RawMessage(v.Action)
+		return bytes.Clone(v.Action)
 	}
 	text := jsonl.String(v.Arguments)
 	if object := objectIn(text); object != nil {
 		return object
 	}
-	if text = cmp.Or(text, string(v.Input)); text == "" {
+	if text = cmp.Or(text, v.Input); text == "" {
 		return json.RawMessage("{}")
 	}
 	return agent.Raw(struct {
@@ -59,27 +67,15 @@ func objectIn(text string) json.RawMessage {
 	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") {
 		return nil
 	}
-	v := jsontext.Value(text)
-	if jsonl.TooDeep(v) || !v.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+	object := []byte(text)
+	if jsonl.TooDeep(object) || jsonl.Walk(object, func(*jsonl.Cursor) {}) != nil {
 		return nil
 	}
-	return json.RawMessage(v)
+	return object
 }
 
 // A command is a program and its arguments, or one string for a shell.
 type command []string
-
-// UnmarshalJSONFrom accepts every value.
-func (c *command) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() == '[' {
-		return jsonv2.UnmarshalDecode(dec, (*[]string)(c))
-	}
-	v, err := dec.ReadValue()
-	if text := jsonl.String(v); text != "" {
-		*c = command{text}
-	}
-	return err
-}
 
 // line returns the command as a hook is shown it: without the shell around it.
 func (c command) line() string {

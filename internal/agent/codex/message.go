@@ -18,7 +18,7 @@ type echo struct {
 // userMessage reads a message in the user's role, which Codex also uses to tell
 // the model of its surroundings and of events.
 func (p *parser) userMessage(r *row, specs []capsule.Spec) []capsule.Spec {
-	content, kinds := r.Payload.Content, r.Payload.Origin.Kinds
+	content, kinds := partsOf(r.Payload.Content), r.Payload.Kinds
 	var said, images parts
 	for i, c := range content {
 		kind := ""
@@ -35,7 +35,7 @@ func (p *parser) userMessage(r *row, specs []capsule.Spec) []capsule.Spec {
 			specs = p.injected(tag, c.Text, specs)
 		}
 	}
-	text := said.text("\n\n")
+	text := said.text()
 	if text == "" && images == nil {
 		return specs
 	}
@@ -130,11 +130,11 @@ func element(text, tag string) string {
 }
 
 func (p *parser) reply(r *row, specs []capsule.Spec) []capsule.Spec {
-	text := r.Payload.Content.text("\n\n")
+	text := partsOf(r.Payload.Content).text()
 	switch {
 	case text == "":
 		return specs
-	case r.Metadata.CompactionOutput:
+	case r.Summary:
 		return append(specs, p.note("summary of the conversation so far", text))
 	}
 	s := p.textSpec(capsule.KindReply, text)
@@ -145,7 +145,7 @@ func (p *parser) reply(r *row, specs []capsule.Spec) []capsule.Spec {
 // thinking reads the summary of the model's reasoning, and the reasoning itself
 // from a provider that does not encrypt it.
 func (p *parser) thinking(v *payload, specs []capsule.Spec) []capsule.Spec {
-	text := append(v.Summary, v.Content...).text("\n\n")
+	text := append(partsOf(v.Summary), partsOf(v.Content)...).text()
 	if text == "" {
 		return specs
 	}
@@ -157,7 +157,7 @@ func (p *parser) thinking(v *payload, specs []capsule.Spec) []capsule.Spec {
 // mail reads a message from another agent. A task is the prompt of a sub-agent.
 func (p *parser) mail(v *payload, specs []capsule.Spec) []capsule.Spec {
 	var b strings.Builder
-	for _, c := range v.Content {
+	for _, c := range partsOf(v.Content) {
 		b.WriteString(c.Text)
 		// OpenAI's servers put a Fernet token here. Other providers leave the text.
 		if strings.HasPrefix(c.Encrypted, "gAAAAA") {

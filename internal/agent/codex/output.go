@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"strconv"
@@ -9,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/capsule"
-	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/jsonl"
 )
 
@@ -21,17 +21,18 @@ type outcome struct {
 	certain bool // the status is from an exit code
 	millis  int64
 	running bool   // a command goes on
+	text    string // or only its header
 	cell    string // a script goes on, under this id
 }
 
 func readOutput(raw jsontext.Value, tool string) outcome {
-	out := outcome{result: json.RawMessage(raw)}
-	text := jsonl.String(raw)
+	var out outcome
+	var text string
 	switch raw.Kind() {
+	case '"':
+		text = jsonl.String(withoutBody(raw))
 	case '[':
-		var list parts
-		_ = agent.Unmarshal(raw, &list) // the header is in the first part
-		text = list.text("")
+		text = partsOf(raw).text()
 	case '{': // the oldest rollouts
 		var object struct {
 			Content string `json:"content"`
@@ -43,12 +44,33 @@ func readOutput(raw jsontext.Value, tool string) outcome {
 		}
 	}
 	if !out.readWrapped(text) {
+		out.result = bytes.Clone(raw)
 		out.readHeader(text)
 	}
-	if out.status == "" {
+	// A command that hands a patch to apply_patch has that tool's header below its own.
+	if out.status == "" && tool == "exec_command" && strings.HasPrefix(text, "Wall time") {
+		_, inner, _ := strings.Cut(text, "\nOutput:\n")
+		out.readHeader(inner)
+	}
+	if out.text = text; out.status == "" {
 		out.status = statusOf(text, tool)
 	}
 	return out
+}
+
+// withoutBody shortens a JSON string that is a command's output to its header,
+// which spares decoding the bulk of a rollout.
+func withoutBody(raw jsontext.Value) jsontext.Value {
+	if bytes.HasPrefix(raw, []byte(`"Command: `)) || bytes.HasPrefix(raw, []byte(`"Chunk ID: `)) || bytes.HasPrefix(raw, []byte(`"Exit code: `)) {
+		from := 0
+		if raw[2] == 'o' { // the command itself may hold anything
+			from = max(0, bytes.Index(raw, []byte(`\nChunk ID: `)))
+		}
+		if n := bytes.Index(raw[from:], []byte(`\nOutput:\n`)); n >= 0 && raw[from+n-1] != '\\' {
+			return append(raw[:from+n:from+n], '"')
+		}
+	}
+	return raw
 }
 
 // readWrapped reads the JSON in a string that 0.40 gives for a command or a patch.
@@ -56,18 +78,29 @@ func (o *outcome) readWrapped(text string) bool {
 	if !strings.HasPrefix(text, "{") || !strings.Contains(text, `"exit_code"`) {
 		return false
 	}
-	var wrapped struct {
-		Metadata struct {
-			ExitCode *jsonl.Count `json:"exit_code"`
-			Seconds  float64      `json:"duration_seconds"`
-		} `json:"metadata"`
-	}
+	var code *int64
+	var seconds float64
 	object := []byte(text)
-	if jsonl.TooDeep(object) || jsonl.Decode(object, &wrapped) != nil || wrapped.Metadata.ExitCode == nil {
+	err := jsonl.Walk(object, func(c *jsonl.Cursor) {
+		for name := range c.Members() {
+			if string(name) != "metadata" {
+				continue
+			}
+			for name := range c.Members() {
+				switch string(name) {
+				case "exit_code":
+					code = readExitCode(c)
+				case "duration_seconds":
+					seconds, _ = strconv.ParseFloat(string(c.Text()), 64)
+				}
+			}
+		}
+	})
+	if err != nil || code == nil || jsonl.TooDeep(object) {
 		return false
 	}
-	o.result, o.millis = object, millis(wrapped.Metadata.Seconds)
-	o.exited(*wrapped.Metadata.ExitCode == 0)
+	o.result, o.millis = object, millis(seconds)
+	o.exited(*code == 0)
 	return true
 }
 
@@ -93,8 +126,9 @@ func (o *outcome) readHeader(text string) {
 		case line == "Script completed":
 			o.status = capsule.StatusSuccess
 		case line == "Script failed":
-			_, reason, _ := strings.Cut(text, "Script error:\n")
-			if o.status = capsule.StatusFailure; refused(reason) {
+			const mark = "Script error:\n"
+			at := strings.LastIndex(text, mark)
+			if o.status = capsule.StatusFailure; at >= 0 && refused(text[at+len(mark):]) {
 				o.status = capsule.StatusBlocked
 			}
 		case strings.HasPrefix(line, "Script running with cell ID "):
@@ -145,11 +179,12 @@ func refused(text string) bool {
 
 // errorMessage returns the text of an error, which is a string or has a message.
 func errorMessage(raw jsontext.Value) string {
-	var e struct {
-		Message string `json:"message"`
+	if raw.Kind() != '{' {
+		return jsonl.String(raw)
 	}
-	_ = jsonl.Decode(raw, &e) // a string has none
-	return cmp.Or(e.Message, jsonl.String(raw), string(raw))
+	var message string
+	_ = jsonl.Walk(raw, func(c *jsonl.Cursor) { message = c.Member("message") }) // it is an object
+	return cmp.Or(message, string(raw))
 }
 
 // millis converts seconds, and gives 0 for a figure that cannot be a duration.

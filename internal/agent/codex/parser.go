@@ -52,6 +52,8 @@ type parser struct {
 	Running jsonl.Recent[string]   `json:"running,omitempty"`
 	Keys    jsonl.CallKeys         `json:"keys,omitzero"`
 	Scripts jsonl.Recent[script]   `json:"scripts,omitempty"`
+	// Processes has the scripts that left a command running, by the id of its process.
+	Processes jsonl.Recent[string] `json:"processes,omitempty"`
 	// Unclaimed counts what ran while several scripts were open, and fits none.
 	Unclaimed int `json:"unclaimed,omitzero"`
 
@@ -126,15 +128,15 @@ func (p *parser) follow(r *row, specs []capsule.Spec) []capsule.Spec {
 	case r.Type == "session_meta":
 		p.meta(r)
 	case r.Type == "turn_context":
-		if string(v.TurnID) != p.Turn && v.TurnID != "" {
-			p.beginTurn(string(v.TurnID))
+		if v.TurnID != p.Turn && v.TurnID != "" {
+			p.beginTurn(v.TurnID)
 		}
 		p.moveTo(v.Cwd)
-		p.Model, p.Approval = cmp.Or(v.Model, p.Model), cmp.Or(string(v.Approval), p.Approval)
-		p.Sandbox = cmp.Or(v.Sandbox.Type, v.Sandbox.Mode, p.Sandbox)
+		p.Model, p.Approval = cmp.Or(v.Model, p.Model), cmp.Or(v.Approval, p.Approval)
+		p.Sandbox = cmp.Or(v.Sandbox, p.Sandbox)
 	case r.Type == "event_msg" && (v.Type == "task_started" || v.Type == "turn_started"):
 		specs = p.abandonScripts(specs)
-		p.beginTurn(string(v.TurnID))
+		p.beginTurn(v.TurnID)
 	}
 	return specs
 }
@@ -183,7 +185,7 @@ func (p *parser) item(r *row, specs []capsule.Spec) []capsule.Spec {
 		s.Structured = argumentsOf(v)
 		specs = append(specs, s)
 	case "image_generation_call":
-		specs = append(specs, p.note("the provider generated an image", string(v.Prompt)))
+		specs = append(specs, p.note("the provider generated an image", v.ImagePrompt))
 	}
 	for i := before; i < len(specs); i++ {
 		specs[i].Model, p.Answered = p.Model, true
@@ -211,9 +213,9 @@ func (p *parser) event(r *row, specs []capsule.Spec) []capsule.Spec {
 	case "error":
 		specs = append(specs, p.failure(jsonl.String(v.Message)))
 	case "turn_aborted":
-		specs = append(p.abandonScripts(specs), p.note("the turn was cut short ("+cmp.Or(string(v.Reason), "no reason given")+")", ""))
+		specs = append(p.abandonScripts(specs), p.note("the turn was cut short ("+cmp.Or(v.Reason, "no reason given")+")", ""))
 	case "thread_rolled_back":
-		specs = append(specs, p.note("took back the last turns ("+strconv.Itoa(int(v.Turns))+")", ""))
+		specs = append(specs, p.note("took back the last turns ("+strconv.FormatInt(v.Turns, 10)+")", ""))
 	}
 	return specs
 }

@@ -2,6 +2,7 @@ package codex
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,8 +30,8 @@ type script struct {
 func (s *script) noteKey() string { return "script:" + s.Call.Global }
 
 func (p *parser) openScript(r *row, call openCall) capsule.Spec {
-	s := script{Call: call, Offset: r.offset, source: string(r.Payload.Input)}
-	p.Scripts.Put(string(r.Payload.CallID), s, maxScripts)
+	s := script{Call: call, Offset: r.offset, source: r.Payload.Input}
+	p.Scripts.Put(r.Payload.CallID, s, maxScripts)
 	return capsule.Spec{Kind: capsule.KindNote, Key: s.noteKey(), GlobalID: s.noteKey(), Summary: "script", Response: s.source}
 }
 
@@ -40,52 +41,68 @@ func (p *parser) sourceOf(s *script) string {
 	if s.source == "" {
 		var r row
 		if decodeRow(jsonl.LineAt(p.path, s.Offset), &r) == nil {
-			s.source = string(r.Payload.Input)
+			s.source = r.Payload.Input
 		}
 	}
 	return s.source
 }
 
 // claim marks the script that made a call, and returns the key of its note. Codex
-// does not name it, so among several it is one whose text has the clue.
-func (p *parser) claim(tool, clue string) string {
-	quoted := agent.Raw(clue)
-	var able, fitting []*script
+// does not name it, so of several it is the one whose text fits best: by the clue
+// as a whole string, by the clue anywhere, or by being alone in naming the tool.
+func (p *parser) claim(tool, clue string, started int64) string {
+	const slackMillis = 1000 // a row may be stamped after its script has begun
+	quoted := string(agent.Raw(clue))
+	var best, naming *script
+	open, named, bestScore := 0, 0, 0
 	for i := range p.Scripts {
 		s := &p.Scripts[i].Value
-		source := p.sourceOf(s)
-		if len(p.Scripts) == 1 || strings.Contains(source, tool) {
-			able = append(able, s)
+		if started > 0 && started+slackMillis < s.Call.Start {
+			continue
 		}
-		if clue != "" && (strings.Contains(source, string(quoted)) || strings.Contains(source, clue)) {
-			fitting = append(fitting, s)
+		source, score := p.sourceOf(s), 0
+		switch open++; {
+		case len(p.Scripts) == 1, clue != "" && strings.Contains(source, quoted):
+			score = 4
+		case clue != "" && strings.Contains(source, clue):
+			score = 2
 		}
-	}
-	if len(fitting) == 0 && len(able) == 1 {
-		fitting = able
-	}
-	if len(fitting) == 0 {
-		if len(p.Scripts) > 0 {
-			p.Unclaimed++
-		}
-		return ""
-	}
-	// The whole string is a better sign than a part of one, and then having run nothing yet.
-	best, bestScore := fitting[0], -1
-	for _, s := range fitting {
-		score := 0
-		if strings.Contains(s.source, string(quoted)) {
-			score += 2
-		}
-		if !s.Ran {
+		if score > 0 && !s.Ran { // the same script may run twice at once
 			score++
 		}
 		if score > bestScore {
 			best, bestScore = s, score
 		}
+		if strings.Contains(source, tool) {
+			naming, named = s, named+1
+		}
+	}
+	if best == nil && named == 1 {
+		best = naming
+	}
+	if best == nil {
+		p.Unclaimed += min(open, 1)
+		return ""
 	}
 	best.Ran = true
 	return best.noteKey()
+}
+
+// leftRunning marks a script whose output shows that it started a command which
+// goes on. Codex tells of that command when it ends, at the latest on exit.
+func (p *parser) leftRunning(s *script, output string) {
+	if !strings.Contains(output, `"session_id":`) || !strings.Contains(p.sourceOf(s), "exec_command") {
+		return
+	}
+	for _, result := range strings.Split(output, `{"chunk_id":`)[1:] {
+		head, _, _ := strings.Cut(result, `"output":`)
+		_, process, _ := strings.Cut(head, `"session_id":`)
+		process, _, _ = strings.Cut(process, ",")
+		if _, err := strconv.ParseUint(process, 10, 32); err == nil && p.Processes.Get(process) == nil {
+			p.Processes.Put(process, s.noteKey(), maxRunning)
+			s.Ran = true
+		}
+	}
 }
 
 // patchesByCommand reports whether an open script may run apply_patch in a shell.
@@ -101,6 +118,7 @@ func (p *parser) patchesByCommand() bool {
 
 func (p *parser) scriptOutput(r *row, id string, out outcome, specs []capsule.Spec) []capsule.Spec {
 	s := p.Scripts.Get(id)
+	p.leftRunning(s, out.text)
 	if out.cell == "" && !p.hasRun(s, out.status) {
 		return p.closeScript(r, id, out, specs)
 	}
@@ -115,14 +133,15 @@ func (p *parser) scriptOutput(r *row, id string, out outcome, specs []capsule.Sp
 // cellEnded ends the script whose last output a call to wait has fetched.
 func (p *parser) cellEnded(r *row, cell string, out outcome, specs []capsule.Spec) []capsule.Spec {
 	for i := range p.Scripts {
-		switch id, s := p.Scripts[i].Key, &p.Scripts[i].Value; {
-		case s.Cell != cell:
-		case p.hasRun(s, out.status):
-			p.dropScript(id)
-			return specs
-		default:
+		id, s := p.Scripts[i].Key, &p.Scripts[i].Value
+		if s.Cell != cell {
+			continue
+		}
+		if p.leftRunning(s, out.text); !p.hasRun(s, out.status) {
 			return p.closeScript(r, id, out, specs)
 		}
+		p.dropScript(id)
+		break
 	}
 	return specs
 }
@@ -172,7 +191,7 @@ func (p *parser) asCall(id string, s *script) capsule.Spec {
 	source := p.sourceOf(s)
 	call := capsule.Spec{
 		Kind: capsule.KindCall, Key: cmp.Or(s.Call.Key, id), GlobalID: s.Call.Global, ParentKey: s.noteKey(), CallID: id,
-		Tool: scriptTool, Arguments: argumentsOf(&payload{Input: jsonl.Text(source)}), Summary: source, Model: p.Model,
+		Tool: scriptTool, Arguments: argumentsOf(&payload{Input: source}), Summary: source, Model: p.Model,
 	}
 	if s.Call.Start != 0 {
 		call.Timestamp = time.UnixMilli(s.Call.Start).UTC()

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"net/url"
 	"path"
@@ -47,8 +48,8 @@ func (t *thread) agent() string {
 // copied reports whether a row is known to be recorded from another rollout. Other
 // copies do give specs, with the global ids of their originals.
 func (t *thread) copied(r *row) bool {
-	if t.OwnFrom > 0 && r.Ordinal != nil {
-		return int64(*r.Ordinal) < t.OwnFrom
+	if t.OwnFrom > 0 && r.Ordinal >= 0 {
+		return r.Ordinal < t.OwnFrom
 	}
 	return t.ParentsTurn
 }
@@ -56,13 +57,13 @@ func (t *thread) copied(r *row) bool {
 // meta reads a header. The first one names the rollout.
 func (p *parser) meta(r *row) {
 	v, t := &r.Payload, &p.Thread
-	id := cmp.Or(string(v.ID), v.SessionID)
+	id := cmp.Or(v.ID, v.SessionID)
 	if id != t.Origin {
 		t.Origin, p.Turn, p.Seen, p.Total = id, "", nil, tokenUsage{}
 	}
 	if t.Session == "" && id != "" {
 		t.ID, t.Session, t.Start = id, p.sessionOf(v), jsonl.Millis(r.at)
-		t.ForkedFrom, t.OwnFrom, t.Items = v.ForkedFrom, int64(v.OwnFrom), v.HistoryMode == "paginated"
+		t.ForkedFrom, t.OwnFrom, t.Items = v.ForkedFrom, v.OwnFrom, v.HistoryMode == "paginated"
 		t.ParentKept = t.ForkedFrom != "" && t.OwnFrom == 0 && findRollout(p.path, t.ForkedFrom) != ""
 		if v.AgentPath != "" {
 			t.Task = jsonl.Short(path.Base(v.AgentPath))
@@ -70,18 +71,18 @@ func (p *parser) meta(r *row) {
 	}
 	if id == t.ID {
 		p.moveTo(v.Cwd)
-		p.Branch, p.Version, p.env = cmp.Or(v.Git.Branch, p.Branch), cmp.Or(v.Version, p.Version), nil
+		p.Branch, p.Version, p.env = cmp.Or(v.Branch, p.Branch), cmp.Or(v.Version, p.Version), nil
 	}
 }
 
 // skip keeps what later rows need of a copied one.
 func (p *parser) skip(r *row) {
 	v := &r.Payload
-	if v.Info.Total != (tokenUsage{}) {
-		p.Total = v.Info.Total
+	if v.Type == "token_count" && v.Total != (tokenUsage{}) {
+		p.Total = v.Total
 	}
-	if v.Name == "spawn_agent" && p.Thread.Task == jsonl.Short(inputOf(argumentsOf(v)).Task) && !jsonl.Numbered(string(v.CallID)) {
-		p.Thread.Spawn = string(v.CallID)
+	if v.Name == "spawn_agent" && p.Thread.Task == jsonl.Short(inputOf(argumentsOf(v)).Task) && !jsonl.Numbered(v.CallID) {
+		p.Thread.Spawn = v.CallID
 	}
 }
 
@@ -91,19 +92,19 @@ func (p *parser) sessionOf(v *payload) string {
 	const maxDepth = 16
 	for range maxDepth {
 		parent := v.parent()
-		if v.SessionID != "" && (v.SessionID != string(v.ID) || parent == "") || parent == "" {
+		if parent == "" || v.SessionID != "" && v.SessionID != v.ID {
 			break
 		}
 		var r row
 		found := jsonl.Sniff(findRollout(p.path, parent), func(text []byte) bool {
-			return decodeRow(text, &r) == nil && r.Type == "session_meta"
+			return decodeRow(bytes.Clone(text), &r) == nil && r.Type == "session_meta"
 		})
 		if !found {
 			return parent
 		}
 		v = &r.Payload
 	}
-	return cmp.Or(v.SessionID, string(v.ID))
+	return cmp.Or(v.SessionID, v.ID)
 }
 
 // parent returns the thread that started a sub-agent.

@@ -6,21 +6,20 @@ import (
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
-	"github.com/purser-project/purser/internal/agent/jsonl"
 )
 
 // tokenUsage is as Codex counts: input includes the cache, and output reasoning.
 type tokenUsage struct {
-	Input      jsonl.Count `json:"input_tokens,omitzero"`
-	Output     jsonl.Count `json:"output_tokens,omitzero"`
-	CacheRead  jsonl.Count `json:"cached_input_tokens,omitzero"`
-	CacheWrite jsonl.Count `json:"cache_write_input_tokens,omitzero"`
+	Input      int64 `json:"input,omitzero"`
+	Output     int64 `json:"output,omitzero"`
+	CacheRead  int64 `json:"cache_read,omitzero"`
+	CacheWrite int64 `json:"cache_write,omitzero"`
 }
 
 func (u tokenUsage) tokens() capsule.Tokens {
-	read, write := max(0, int64(u.CacheRead)), max(0, int64(u.CacheWrite))
+	read, write := max(0, u.CacheRead), max(0, u.CacheWrite)
 	return capsule.Tokens{
-		Input: max(0, int64(u.Input)-read-write), Output: max(0, int64(u.Output)), CacheRead: read, CacheWrite: write,
+		Input: max(0, u.Input-read-write), Output: max(0, u.Output), CacheRead: read, CacheWrite: write,
 	}
 }
 
@@ -35,8 +34,8 @@ func (u tokenUsage) since(earlier tokenUsage) tokenUsage {
 
 func (u tokenUsage) id() string {
 	id := make([]byte, 0, 48)
-	for _, n := range []jsonl.Count{u.Input, u.Output, u.CacheRead, u.CacheWrite} {
-		id = append(strconv.AppendInt(id, int64(n), 10), ' ')
+	for _, n := range []int64{u.Input, u.Output, u.CacheRead, u.CacheWrite} {
+		id = append(strconv.AppendInt(id, n, 10), ' ')
 	}
 	return string(id)
 }
@@ -44,32 +43,35 @@ func (u tokenUsage) id() string {
 // usageRecord counts one response of the model (0.177).
 func (p *parser) usageRecord(r *row, specs []capsule.Spec) []capsule.Spec {
 	v := &r.Payload
-	id := v.ThreadUsage.id()
-	if v.ThreadUsage == (tokenUsage{}) {
-		id = v.ResponseID + " " + v.Usage.id()
+	if v.Last == nil {
+		return specs
+	}
+	id := v.Total.id()
+	if v.Total == (tokenUsage{}) {
+		id = v.ResponseID + " " + v.Last.id()
 	}
 	p.Itemised = true
-	return p.spend(specs, id, v.Usage, cmp.Or(v.Model, p.Model))
+	return p.spend(specs, id, *v.Last, cmp.Or(v.Model, p.Model))
 }
 
 // tokenCount counts a response in a rollout that has only running totals. The
 // event is repeated whenever a rate limit changes, and after a compaction.
 func (p *parser) tokenCount(r *row, specs []capsule.Spec) []capsule.Spec {
-	info, earlier := &r.Payload.Info, p.Total
-	if info.Total == (tokenUsage{}) || info.Total == earlier {
+	v, earlier := &r.Payload, p.Total
+	if v.Total == (tokenUsage{}) || v.Total == earlier {
 		return specs
 	}
-	p.Total = info.Total
+	p.Total = v.Total
 	// A fork starts from its parent's total.
 	carriedOver := p.Thread.ForkedFrom != "" && !p.Answered && earlier == tokenUsage{}
 	if p.Itemised || carriedOver {
 		return specs
 	}
-	used := info.Total.since(earlier)
-	if info.Last != nil {
-		used = *info.Last
+	used := v.Total.since(earlier)
+	if v.Last != nil {
+		used = *v.Last
 	}
-	return p.spend(specs, info.Total.id(), used, p.Model)
+	return p.spend(specs, v.Total.id(), used, p.Model)
 }
 
 // spend appends the usage of a response, which id tells from the others of its turn.
