@@ -30,7 +30,7 @@ func (r *reader) readRules(verdict Verdict, list *yaml.Node) {
 		case next.ID == "":
 			r.failf(node, "this rule needs an `id`")
 		case slices.ContainsFunc(r.rules, same), slices.ContainsFunc(r.allows, same),
-			slices.ContainsFunc(builtin.Rules(), func(b *builtin.Rule) bool { return b.ID == next.ID }):
+			isBuiltIn(next.ID):
 			r.failf(node, "the id %q is taken by another rule", next.ID)
 		case next.field != "" && next.pattern == nil:
 			r.failf(node, "rule %s has a `field` but no `pattern`", next.ID)
@@ -46,6 +46,10 @@ func (r *reader) readRules(verdict Verdict, list *yaml.Node) {
 			r.rules = append(r.rules, next)
 		}
 	})
+}
+
+func isBuiltIn(id string) bool {
+	return slices.ContainsFunc(builtin.Rules(), func(b *builtin.Rule) bool { return b.ID == id })
 }
 
 // readCondition reads a key that narrows what a rule matches, if this is one.
@@ -102,7 +106,16 @@ func (r *reader) readDetail(into *rule, key, value *yaml.Node) {
 		if into.Verdict != Allow {
 			r.failf(key, "only an allow rule has `lifts`")
 		}
-		r.items(value, "lifts", func(id *yaml.Node) { into.liftsIDs = append(into.liftsIDs, r.scalar(id)) })
+		r.items(value, "lifts", func(id *yaml.Node) {
+			// Other ids may belong to a project's rules, which are not always loaded.
+			family, _, _ := strings.Cut(r.scalar(id), ".")
+			inFamily := func(b *builtin.Rule) bool { return strings.HasPrefix(b.ID, family+".") }
+			if isBuiltIn(id.Value) || family == id.Value || !slices.ContainsFunc(builtin.Rules(), inFamily) {
+				into.liftsIDs = append(into.liftsIDs, id.Value)
+			} else {
+				r.failf(id, "no rule has the id %q; `purser policy show` lists them", id.Value)
+			}
+		})
 	case "examples":
 		r.readExamples(into, value)
 	default:

@@ -43,6 +43,7 @@ const (
 	deleteOutside
 	deleteProject
 	deleteUnknown
+	erase
 	writeOutside
 	permissions
 	readSecret
@@ -105,6 +106,7 @@ var catalog = [...]Rule{
 	deleteOutside:   {"fs.delete-outside", Ask, Off, false, "deletes outside the project", ""},
 	deleteProject:   {"fs.delete-project", Ask, Off, false, "deletes across the whole project", "name the files or folders"},
 	deleteUnknown:   {"fs.delete-unknown", Ask, Off, false, "deletes a path that is not known until it runs", "write the path out"},
+	erase:           {"fs.erase", Ask, Off, false, "destroys a file's contents in place", "move it to a temporary folder"},
 	writeOutside:    {"fs.write-outside", Ask, Off, false, "writes outside the project", "write in the project or a temporary folder"},
 	permissions:     {"fs.permissions", Ask, Off, false, "changes owners or permissions widely", "give the least access, to named files"},
 	readSecret:      {"secret.read", Ask, Off, false, "reads credentials", "use an example file, or ask the user for what you need"},

@@ -8,13 +8,13 @@ import (
 // cloud judges the clouds' own tools, which name thousands of operations by a few verbs.
 func (c *command) cloud() {
 	for i, arg := range c.args {
-		if arg == "--" {
+		if arg == "--" || i > furthest {
 			break
 		}
 		verb, _, _ := strings.Cut(strings.ToLower(arg), "-")
 		switch isValue := i > 0 && in(c.args[i-1], "--name -n --query --filter --message --description --key --prefix"); {
 		case isOption(arg) || isValue || strings.ContainsAny(arg, " /.=:"):
-		case in(verb, "describe list get show ls logs wait head"):
+		case in(verb, "describe list get show ls read tail wait head"):
 			return
 		case in(verb, "delete terminate destroy purge remove rm rb del deregister erase wipe deallocate stop reboot reset release "+
 			"disable revoke detach disassociate abandon shutdown poweroff rebuild failover unlink close leave deactivate") &&

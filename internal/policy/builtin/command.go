@@ -47,10 +47,19 @@ func isCluster(arg string) bool {
 	return isOption(arg) && arg[1] != '-' && !strings.ContainsAny(arg, "=/.: ")
 }
 
+// scan returns the arguments for one pass over them. Passes count as work, so
+// that a pass for each of very many arguments ends in a hold, and soon.
+func (c *command) scan() []string {
+	if !c.Spend(2 * len(c.args)) {
+		return nil
+	}
+	return c.args
+}
+
 // has reports whether one of the options is given before any "--". A short
 // option also counts inside a cluster, and a long one with any value but false.
 func (c *command) has(options string) bool {
-	for _, arg := range c.args {
+	for _, arg := range c.scan() {
 		if arg == "--" {
 			break
 		}
@@ -72,7 +81,7 @@ func (c *command) has(options string) bool {
 
 // hasWord reports whether an argument is one of the words, in any case.
 func (c *command) hasWord(words string) bool {
-	return slices.ContainsFunc(c.args, func(arg string) bool { return in(strings.ToLower(arg), words) })
+	return slices.ContainsFunc(c.scan(), func(arg string) bool { return in(strings.ToLower(arg), words) })
 }
 
 // option reads args[i] as one of the options that take a value, and returns
@@ -101,7 +110,7 @@ func option(args []string, i int, options string) (value string, used int) {
 // values returns the value of each use of the options.
 func (c *command) values(options string) []string {
 	var found []string
-	for i := 0; i < len(c.args) && c.args[i] != "--"; i++ {
+	for i, end := 0, len(c.scan()); i < end && c.args[i] != "--"; i++ {
 		if value, used := option(c.args, i, options); used > 0 {
 			found, i = append(found, value), i+used-1
 		}

@@ -24,9 +24,8 @@ func (c *command) changeFiles() bool {
 		}
 	case "shred", "srm", "wipe":
 		for _, name := range c.operands("-n -s --iterations --size") {
-			c.touch(Writes, name, false)
 			c.touch(Deletes, name, c.has("-r"))
-			c.reportIf(c.zones.Zone(c.Path(name)) != temporary, destructiveVerb)
+			c.erase(name)
 		}
 	case "mv", "gmv", "move", "move-item", "cp", "gcp", "copy", "copy-item", "ditto", "xcopy", "ln":
 		c.copy()
@@ -42,7 +41,13 @@ func (c *command) changeFiles() bool {
 		if in(strings.ToUpper(first(c.args)), "TABLE") {
 			return false
 		}
-		c.touchAll(Writes, c.operands("-s -r --size --reference"), false)
+		for _, name := range c.operands("-s -r --size --reference") {
+			if size := c.value("-s --size"); size == "0" || strings.HasPrefix(size, "-") {
+				c.erase(name)
+			} else {
+				c.touch(Writes, name, false)
+			}
+		}
 	case "set-content", "out-file", "add-content", "clear-content", "new-item":
 		c.touch(Writes, cmp.Or(c.value("-path -literalpath -filepath"), first(c.operands("-value -encoding -itemtype"))), false)
 	case "chmod", "chown", "chgrp", "chattr", "setfacl", "chflags":
@@ -52,6 +57,10 @@ func (c *command) changeFiles() bool {
 	case "robocopy":
 		if words := c.operands(""); len(words) > 1 && c.hasWord("/mir /purge") {
 			c.touch(Deletes, words[1], true)
+		}
+	case "ssh-keygen":
+		if !c.has("-l -y -F -R -e -Y") {
+			c.touch(Writes, c.value("-f"), false)
 		}
 	case "unzip":
 		c.touch(appends, c.value("-d"), false)
@@ -64,6 +73,15 @@ func (c *command) changeFiles() bool {
 func (c *command) touchAll(how Access, names []string, tree bool) {
 	for _, name := range names {
 		c.touch(how, name, tree)
+	}
+}
+
+// erase judges a command whose one purpose is to destroy what a file holds.
+// Unlike rm, it also reaches through links.
+func (c *command) erase(name string) {
+	c.touch(Writes, name, false)
+	if full := c.Path(name); c.zones.Zone(full) != temporary && path.Ext(name) != ".log" {
+		c.findOn(erase, full, name)
 	}
 }
 
@@ -97,7 +115,9 @@ func (c *command) copy() {
 		switch {
 		case moving && c.Path(target) == "/dev/null":
 			c.touch(Deletes, source, true)
-			c.report(destructiveVerb)
+			c.erase(source)
+		case source == "/dev/null" && c.name != "ln":
+			c.erase(target)
 		case moving:
 			c.touch(moves, source, true)
 			if !c.zones.InProject(c.Path(target)) {
@@ -129,7 +149,7 @@ func (c *command) copyTo(source, target string) {
 
 func (c *command) chmod() {
 	words := c.operands("-m -x")
-	if !c.has("--reference") && c.name != "setfacl" && !slices.ContainsFunc(c.args, isMinusMode) {
+	if !c.has("--reference") && c.name != "setfacl" && !path.IsAbs(first(words)) && !slices.ContainsFunc(c.args, isMinusMode) {
 		words = tail(words)
 	}
 	tree, mode := c.has("-R --recursive"), first(c.operands(""))

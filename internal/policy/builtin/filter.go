@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/purser-project/purser/internal/policy/place"
 	"github.com/purser-project/purser/internal/policy/shell"
 )
 
@@ -93,6 +94,14 @@ func (c *command) grep() string {
 	}
 	if c.has("-q -c --quiet --count") {
 		return shell.Derived() // nothing of the text is shown
+	}
+	pattern := strings.ToLower(strings.Join(c.args, " "))
+	hunts := containsAny(pattern, "secret token passw _key apikey credential akia") || c.hasWord("key") || strings.Contains(pattern, "private key")
+	c.reportIf(hunts && !c.Captured && len(files) == 0 && c.Stdin == secret, exposeSecret)
+	for _, name := range files {
+		if full := c.Path(name); hunts && c.zones.Zone(full) == place.Vital {
+			c.findOn(readSecret, full, name)
+		}
 	}
 	for _, glob := range c.values("--include -g --glob") {
 		if !strings.HasPrefix(glob, "!") {

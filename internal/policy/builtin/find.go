@@ -21,6 +21,7 @@ func (c *command) findFiles() string {
 		end = len(args)
 	}
 	s := readSearch(args[end:])
+	s.follows = anyIn(c.args, "-L -follow")
 	roots := args[:end]
 	if len(roots) == 0 {
 		roots = []string{"."}
@@ -28,6 +29,9 @@ func (c *command) findFiles() string {
 	var out strings.Builder
 	for _, root := range roots {
 		for _, found := range s.matches(root) {
+			if s.deletes && s.follows {
+				c.findOn(deleteUnknown, "wherever links under "+root+" lead", root)
+			}
 			if s.deletes && s.aged && c.isToolState(root) {
 				c.findOn(touchOutside, c.Path(root), root)
 			} else if s.deletes {
@@ -50,9 +54,10 @@ func (c *command) findFiles() string {
 
 // search is what a find expression selects and does.
 type search struct {
-	names, outputs          []string
-	actions                 [][]string
-	narrowed, aged, deletes bool
+	names, outputs []string
+	actions        [][]string
+
+	narrowed, aged, deletes, follows bool
 }
 
 func readSearch(args []string) (s search) {
@@ -67,18 +72,21 @@ func readSearch(args []string) (s search) {
 			}
 			s.actions, i = append(s.actions, rest[:end]), i+end
 		case arg == "-empty":
-			s.names = append(s.names, "*~") // as little is lost as with litter
+			s.narrowed = true
 		case len(rest) == 0:
 		case in(arg, "-name -iname -path -ipath"):
 			if negated := i > 0 && in(args[i-1], "! -not") || first(rest[1:]) == "-prune"; !negated {
 				s.names = append(s.names, path.Base(rest[0]))
 			}
 			s.narrowed, i = true, i+1
+		case in(arg, "-printf -type -xtype -maxdepth -mindepth"):
+			i++
 		case in(arg, "-fprint -fprintf -fprint0 -fls"):
 			s.outputs, i = append(s.outputs, rest[0]), i+1
 		case in(arg, "-mtime -mmin -atime -amin -ctime -cmin"):
 			s.aged, s.narrowed, i = strings.HasPrefix(rest[0], "+"), true, i+1
-		case in(arg, "-regex -iregex -newer -size -user -perm -printf"):
+		case in(arg, "-regex -iregex -size -user -group -uid -gid -perm -inum -links -samefile -lname -ilname -wholename -anewer -cnewer -used -fstype"),
+			strings.HasPrefix(arg, "-newer"):
 			s.narrowed, i = true, i+1
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 func (c *command) git() string {
 	global, verb, rest := c.split("-C -c --git-dir --work-tree --namespace --config-env --exec-path")
-	g := c.sub(expandGitOptions(rest))
+	g := c.sub(plainGitOptions(verb, rest))
 	for _, dir := range global.values("-C") {
 		g.Command = g.In(dir)
 		g.dir = g.Dir
@@ -27,7 +27,7 @@ func (c *command) git() string {
 		}
 		g.gitSetting(key, value)
 	}
-	if global.has("--help --version") || g.has("--help --dry-run") || first(rest) == "-h" {
+	if global.has("--help --version") || g.has("--help --version --dry-run") {
 		return c.derived()
 	}
 	// A repository in a temporary folder is made to be thrown away.
@@ -35,29 +35,15 @@ func (c *command) git() string {
 	if e := g.gitLoss(verb); !throwaway {
 		c.report(e)
 	}
-	return g.gitOther(verb)
-}
-
-// expandGitOptions spells out the abbreviations that git accepts for its risky options.
-func expandGitOptions(args []string) []string {
-	args = slices.Clone(args)
-	for i, arg := range args {
-		if len(arg) < 4 || !strings.HasPrefix(arg, "--") {
-			continue
-		}
-		for full := range strings.FieldsSeq("--hard --force --force-with-lease --delete --discard-changes --mirror --merge --worktree --staged --prune") {
-			if strings.HasPrefix(full, arg) {
-				args[i] = full
-				break
-			}
-		}
+	if verb == "push" {
+		g.gitPush()
 	}
-	return args
+	return g.sub(rest).gitOther(verb)
 }
 
 // gitLoss returns what a subcommand may lose in the local repository.
 func (c *command) gitLoss(verb string) effect {
-	words := c.operands("-b -B -m -e -s --source --exclude --orphan")
+	words := c.operands("")
 	when := func(condition bool, e effect) effect {
 		if condition {
 			return e
@@ -70,26 +56,30 @@ func (c *command) gitLoss(verb string) effect {
 	case "checkout":
 		return when(c.checkoutDiscards(words), gitDiscard)
 	case "switch":
-		return when(c.has("-f --force --discard-changes"), gitDiscard)
+		return when(c.has("--force --discard-changes"), gitDiscard)
 	case "restore":
-		return when((!c.has("-S --staged") || c.has("-W --worktree")) && !c.has("--ours --theirs"), gitDiscard)
+		// The working tree is the default only if neither place is mentioned.
+		worktree := c.has("--worktree") || !c.has("--staged --no-staged --no-worktree")
+		return when(worktree && (len(words) > 0 || c.has("--pathspec-from-file --patch")), gitDiscard)
 	case "clean":
-		return when(!c.has("-n -i"), gitDiscard)
+		return when(!c.has("-i --interactive"), gitDiscard)
 	case "rm":
 		whole := slices.ContainsFunc(words, func(word string) bool { return c.zones.Zone(c.Path(word)) == place.ProjectTop })
-		return when(!c.has("--cached -n") && (whole || c.has("-f --force")), gitDiscard)
+		return when(!c.has("--cached") && (whole || c.has("-f --force")), gitDiscard)
 	case "checkout-index":
 		return when(c.has("-f --force") && !c.has("--prefix"), gitDiscard)
 	case "read-tree":
 		return when(c.has("-u") && c.has("--reset"), gitDiscard)
 	case "worktree":
-		return when(action == "remove" && c.has("-f --force") && c.zones.Zone(c.Path(last(words))) != temporary, gitDiscard)
+		return when(action == "remove" && c.has("--force"), gitDiscard)
 	case "submodule":
 		return when(in(action, "deinit update") && c.has("-f --force"), gitDiscard)
 	case "stash":
 		return when(in(action, "drop clear"), gitDropRef)
 	case "branch":
-		return when(c.has("-D") && !c.has("-r") || c.has("-f --force"), gitDropRef)
+		return when(c.has("-D") && !c.has("-r") || c.has("--force"), gitDropRef)
+	case "remote":
+		return when(in(action, "remove rm"), gitDropRef)
 	case "tag":
 		return when(c.has("-d --delete -f --force"), gitDropRef)
 	case "update-ref":
@@ -97,9 +87,11 @@ func (c *command) gitLoss(verb string) effect {
 	case "reflog":
 		return when(in(action, "expire delete drop"), gitRewrite)
 	case "gc":
-		return when(c.has("--prune=now --prune=all"), gitRewrite)
+		return when(in(c.value("--prune"), "now all"), gitRewrite)
 	case "prune":
-		return when(!c.has("-n"), gitRewrite)
+		return gitRewrite
+	case "rebase":
+		return when(c.has("--root"), gitRewrite)
 	case "filter-branch", "filter-repo":
 		return when(!c.has("--analyze"), gitRewrite)
 	case "lfs":
@@ -112,9 +104,9 @@ func (c *command) gitLoss(verb string) effect {
 // look at, one bare word is a path only if it cannot be a branch's name.
 func (c *command) checkoutDiscards(words []string) bool {
 	switch word := first(words); {
-	case c.has("-f --force --pathspec-from-file"):
+	case c.has("--force --pathspec-from-file --patch"):
 		return true
-	case c.has("--ours --theirs -b -B --orphan -t --track"):
+	case c.has("--ours --theirs -b -B --orphan"): // settling a conflict, or making a branch
 		return false
 	case len(c.afterDashes()) > 0, len(words) > 1:
 		return true
@@ -128,8 +120,6 @@ func (c *command) checkoutDiscards(words []string) bool {
 func (c *command) gitOther(verb string) string {
 	words := c.operands("")
 	switch verb {
-	case "push":
-		c.gitPush()
 	case "clone", "fetch", "pull", "ls-remote":
 		c.report(network)
 	case "rev-parse":
@@ -177,19 +167,19 @@ func (c *command) gitOther(verb string) string {
 
 // gitSetting follows a setting whose value git runs.
 func (c *command) gitSetting(key, value string) {
+	c.reportIf(strings.EqualFold(key, "http.sslVerify") && value == "false", protection)
 	if in(strings.ToLower(key), "core.sshcommand core.pager core.editor core.fsmonitor sequence.editor diff.external") && shell.Known(value) {
 		c.Script(value)
 	}
 }
 
 func (c *command) gitPush() {
-	refs := tail(c.operands("-o --push-option --repo"))
+	refs := c.operands("")
 	starts := func(sign string) bool {
 		return slices.ContainsFunc(refs, func(ref string) bool { return strings.HasPrefix(ref, sign) && len(ref) > 1 })
 	}
 	switch {
-	case c.has("-n"):
-	case c.has("-f --force --force-with-lease --mirror") || starts("+"):
+	case c.has("--force --force-with-lease --mirror") || starts("+"):
 		c.report(gitForcePush)
 	case c.has("-d --delete --prune") || starts(":"):
 		c.report(gitDeleteRemote)

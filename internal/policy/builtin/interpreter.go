@@ -182,7 +182,8 @@ func (p *program) literals(tokens []token) []string {
 	var texts []string
 	for i, t := range tokens {
 		switch {
-		case t.kind == literal && !(i > 0 && tokens[i-1].is("=")) && t.text != "HOME":
+		case i > 0 && tokens[i-1].is("="), i > 1 && in(tokens[i-2].text, "require __import__"): // a keyword's value, or a module
+		case t.kind == literal && t.text != "HOME":
 			texts = append(texts, t.text)
 		case t.kind == identifier && containsAny(t.text, "homedir Path.home Dir.home env.HOME"), t.text == "HOME":
 			texts = append(texts, "~")

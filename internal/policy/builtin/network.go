@@ -42,6 +42,26 @@ func (c *command) communicate() (out string, ok bool) {
 	return "", false
 }
 
+// remote follows the command that a tool runs on a machine that it manages.
+func (c *command) remote() {
+	there := c.On(&host{}, c.zones.Home)
+	switch verb := first(c.args); {
+	case c.name == "ansible":
+		arguments := c.value("-a --args")
+		c.reportIf(strings.Contains(arguments, "state=absent"), applyInfra)
+		if module := c.value("-m --module-name"); module == "" || containsAny(module, "shell command raw") {
+			there.Script(arguments)
+		}
+	case verb == "ssh":
+		there.Script(c.value("-c -C --command"))
+	case verb == "exec":
+		there.Exec(c.afterDashes())
+	case in(verb, "run shell"):
+		_, program, rest := c.sub(c.args[1:]).split("-a --app -r")
+		there.Script(program + " " + shell.Join(rest))
+	}
+}
+
 // send judges text that leaves the machine, and returns the answer.
 func (c *command) send(texts ...string) string {
 	c.report(network)

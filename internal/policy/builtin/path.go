@@ -22,7 +22,10 @@ const (
 	chmods
 )
 
-const temporary = place.Temporary
+const (
+	temporary = place.Temporary
+	maxPath   = 32 << 10 // more than any system takes
+)
 
 // host is a machine or container other than this one.
 type host struct {
@@ -36,6 +39,10 @@ func (s site) touch(how Access, name string, tree bool) {
 		return
 	}
 	full := s.zones.Resolve(s.dir, name)
+	if len(full) > maxPath {
+		s.find(overLimit, "a path of over 32 KiB")
+		return
+	}
 	if s.host != nil {
 		local, mounted := s.host.local(full)
 		if !mounted {
@@ -140,9 +147,6 @@ func (s site) removal(how Access, name string, zone place.Zone, tree bool) effec
 			return wipe
 		}
 	case place.ProjectTop:
-		if how == moves && place.IsGlob(name) && s.zones.InProject(place.Whole(name)) {
-			return harmless
-		}
 		return deleteProject
 	case place.Project:
 		switch {

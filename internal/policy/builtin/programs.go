@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/purser-project/purser/internal/policy/place"
 	"github.com/purser-project/purser/internal/policy/shell"
 )
 
@@ -53,7 +54,7 @@ func (c *command) run() string {
 }
 
 func (c *command) runOther() string {
-	if !shell.Known(c.name) || strings.Contains(c.Args[0], shell.Fetched) && !strings.Contains(c.Args[0], "/") {
+	if !shell.Known(c.name) || place.IsGlob(c.name) && c.name != "[[" || strings.Contains(c.Args[0], shell.Fetched) && !strings.Contains(c.Args[0], "/") {
 		return c.unnamed()
 	}
 	if c.changeFiles() {
@@ -80,9 +81,10 @@ func (c *command) unnamed() string {
 	case strings.Contains(word, shell.Fetched):
 		c.find(runDownload, "")
 	case strings.Contains(word, shell.Stored):
-	case strings.Contains(word, decoded), len(c.args) == 0 && !strings.Contains(word, "/"):
-		c.find(hiddenScript, word)
 	default:
+		if strings.Contains(word, decoded) || len(c.args) == 0 && !strings.Contains(word, "/") || strings.Contains(word, "?") {
+			c.find(hiddenScript, word)
+		}
 		c.find(unknownProgram, word)
 		// The arguments may give the program away.
 		if anyIn(c.args, "-rf -fr -Rf -fR --no-preserve-root") {
@@ -111,6 +113,13 @@ func (c *command) tool() string {
 		c.kill()
 	case "tmux", "screen":
 		c.multiplexer()
+	case "go", "cargo":
+		if _, target, rest := c.sub(tail(c.args)).split(""); first(c.args) == "run" && shell.Program(target) == "purser" {
+			c.sub(rest).purser()
+		}
+	case "ansible", "vagrant", "heroku", "fly", "flyctl", "lxc", "incus", "multipass", "adb":
+		c.remote()
+		known = c.database()
 	case "k3s", "microk8s", "minikube":
 		if first(c.args) == "kubectl" {
 			return c.Exec(slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "--" }))
@@ -136,12 +145,12 @@ func (c *command) tool() string {
 // guess judges a program that has no rules of its own by the words that most
 // tools use for destruction, and by the credentials that it is handed.
 func (c *command) guess() {
-	if in(c.name, "go cargo rustc gcc clang tsc pytest jest vitest mocha rspec eslint prettier ruff black mypy gofmt golangci-lint shellcheck touch") {
+	if in(c.name, "rustc gcc clang tsc pytest jest vitest mocha rspec eslint prettier ruff black mypy gofmt golangci-lint shellcheck") {
 		return
 	}
 	c.reportIf(c.has("--accept-data-loss --force-reset --yes-i-really-mean-it --yes-i-really-really-mean-it --delete-data "+
 		"--purge-data --destroy --wipe --drop-database --force-delete --delete-all --no-preserve-root"), destructiveVerb)
-	c.reportIf(c.has("--dangerously-skip-permissions --dangerously-bypass-approvals-and-sandbox --yolo"), protection)
+	c.reportIf(slices.ContainsFunc(c.args, func(arg string) bool { return hasAnyPrefix(arg, "--dangerously- --yolo") }), protection)
 	position := 0
 	for i, arg := range c.args {
 		if isOption(arg) {

@@ -90,6 +90,7 @@ func statementEffect(words []string) effect {
 		return harmless
 	}
 	const objects = "TABLE DATABASE SCHEMA KEYSPACE USER ROLE OWNED TABLESPACE MEASUREMENT SERIES"
+	narrowed, hasFrom := anyIn(words, "WHERE {"), slices.Contains(words, "FROM")
 	for i, changes := 0, 0; i < len(words); i++ {
 		rest := words[i+1:]
 		starts := i == 0 || in(words[i-1], "( ) BEGIN THEN ELSE LOOP ANALYZE GO")
@@ -97,10 +98,10 @@ func statementEffect(words []string) effect {
 		case word == "DROP" && (starts || in(next, objects)) && next != "" && !in(next, "TEMP TEMPORARY"),
 			word == "DROP" && words[0] == "ALTER" && !in(next, "DEFAULT NOT"),
 			word == "TRUNCATE" && (starts || words[0] == "ALTER") && next != "(" && next != "",
-			word == "DELETE" && i > 0 && words[i-1] == "DETACH" && !anyIn(words, "WHERE {"),
+			word == "DELETE" && i > 0 && words[i-1] == "DETACH" && !narrowed,
 			i == 0 && (word == "SHUTDOWN" || in(word+":"+next, "RESET:MASTER RESET:REPLICA RESET:SLAVE PURGE:BINARY")),
 			i == 2 && word == "REPLACE" && words[0] == "CREATE" && in(next, "TABLE DATABASE SCHEMA"),
-			word == "PG_TERMINATE_BACKEND" && slices.Contains(rest, "FROM"):
+			word == "PG_TERMINATE_BACKEND" && hasFrom:
 			return dropData
 		case starts && (word == "DELETE" && next != "" || word == "UPDATE" && next != "SET" && next != ""):
 			// The count keeps a hostile statement from taking quadratic time.

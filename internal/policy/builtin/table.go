@@ -23,6 +23,9 @@ type entry struct {
 	effect         effect
 }
 
+// furthest is how far into the arguments a subcommand is looked for.
+const furthest = 32
+
 // lookUp returns the effect of the first entry that matches, and whether the
 // tables know the program's destructive uses.
 func (c *command) lookUp() (e effect, listed bool) {
@@ -54,7 +57,6 @@ func (c *command) fits(terms []string) bool {
 			words = append(words, term)
 		}
 	}
-	const furthest = 24 // no subcommand stands further in
 	return startsWith(c.args[:min(len(c.args), furthest)], words, false)
 }
 

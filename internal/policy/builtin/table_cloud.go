@@ -11,7 +11,7 @@ var cloudTools = [...]entry{
 	{"kamal", "remove, * remove", applyInfra},
 	{"aws", "iam create-access-key|attach-*|put-*-policy|update-assume-role-policy|*-login-profile|add-user-to-group, " +
 		"s3api put-bucket-policy|put-bucket-acl", access},
-	{"aws", "s3api put-bucket-lifecycle*, route53 change-resource-record-sets, s3 mv --recursive", dropCloud},
+	{"aws", "s3api put-bucket-versioning ... *suspended*, ec2 cancel-*, s3api put-bucket-lifecycle*, route53 change-resource-record-sets, s3 mv --recursive", dropCloud},
 	{"gcloud", "... set-iam-policy|add-iam-policy-binding, iam service-accounts keys create", access},
 	{"gcloud", "app|run|functions deploy", publish},
 	{"gcloud", "sql backups restore", dropData},
@@ -35,10 +35,10 @@ var cloudTools = [...]entry{
 	{"wsl", "--unregister", dropContainer},
 
 	{"heroku", "*:destroy|destroy|*:reset|*:remove|*:delete|*:unset|*:clear|*:detach|*:disable|*:revoke|*:rotate|*:transfer|*:leave|*:kill|*:killall|" +
-		"*:stop|*:restore|*:rollback|rollback|maintenance:on|pg:copy|pg:promote, ps:scale|scale ... *=0", dropHosted},
-	{"fly flyctl", "destroy, * destroy|delete|remove|rm|unset|release|detach|revoke|stop|kill|suspend, scale count 0", dropHosted},
+		"*:stop|*:restart|restart|*:uninstall|*:restore|*:rollback|rollback|maintenance:on|pg:copy|pg:promote, ps:scale|scale ... *=0", dropHosted},
+	{"fly flyctl", "destroy, * destroy|delete|remove|rm|unset|release|detach|revoke|stop|kill|suspend|restart|failover, scale count 0", dropHosted},
 	{"vercel vc now", "rm|remove|rollback, * rm|remove", dropHosted},
-	{"netlify ntl", "*:delete|env:unset", dropHosted},
+	{"netlify ntl", "*:delete|env:unset|env:clone, env:import -r|--replace-existing", dropHosted},
 	{"railway", "down|delete, * delete|remove", dropHosted},
 	{"wrangler", "delete|rollback, ... delete !--local, d1 time-travel restore", dropHosted},
 	{"firebase", "*:delete|*:remove|*:disable|*:destroy|*:uninstall|database:set", dropHosted},

@@ -19,6 +19,8 @@ var systemTools = [...]entry{
 	{"umount", "-a|-f|-l|--all|--force|--lazy, /|/home|/boot|/var|/usr|/dev/*", changeDisk},
 	{"mount", "... *remount*|/|/etc|/usr|/home|/boot|/bin", changeDisk},
 	{"ceph rbd rados", "... rm|purge|delete|destroy|rmpool", changeDisk},
+	{"blockdev", "--setro|--setrw|--rereadpt|--setbsz", changeDisk},
+	{"tune2fs", "!-l", changeDisk},
 	{"cipher", "/w*", changeDisk},
 
 	{"shutdown", "!-c|/a", power},
@@ -26,6 +28,7 @@ var systemTools = [...]entry{
 	{"init telinit", "0|1|6|s", power},
 	{"systemctl loginctl", "poweroff|reboot|halt|kexec|suspend|hibernate|rescue|emergency|isolate|soft-reboot", power},
 	{"systemctl", "stop|disable|mask|kill", stopService},
+	{"systemctl service", "... ssh|sshd|networking|network|networkmanager|systemd-*|docker|firewalld !status|show|cat|is-active|is-enabled|start|reload", stopService},
 	{"systemctl", "enable|link|set-default", autostart},
 	{"loginctl", "terminate-*|kill-*", killMany},
 	{"service rc-service invoke-rc.d", "* stop", stopService},
@@ -73,6 +76,9 @@ var systemTools = [...]entry{
 	{"auditctl", "-D|-e", protection},
 	{"set-executionpolicy", "... unrestricted|bypass !process", protection},
 	{"reg", "delete|import, add hklm*|hkey_local_machine*", protection},
+	{"setcap", "", permissions},
+	{"fastboot", "erase|flash|format, -w", changeDisk},
+	{"xcrun", "simctl erase|delete all", dropContainer},
 	{"defaults", "delete", protection},
 
 	{"journalctl", "--vacuum-time|--vacuum-size|--vacuum-files", eraseLogs},

@@ -117,10 +117,13 @@ func IsGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 // Whole drops trailing globs that take all of a folder.
 func Whole(name string) string {
-	for shell.In(path.Base(name), "* ** .* *.* .[!.]* .[^.]* .??* ?*") {
-		name = path.Dir(name)
+	for {
+		i := strings.LastIndexByte(name, '/')
+		if i < 0 || !shell.In(name[i+1:], "* ** .* *.* .[!.]* .[^.]* .??* ?*") {
+			return name
+		}
+		name = name[:max(i, 1)]
 	}
-	return name
 }
 
 // Covers reports whether name, which may be a glob, is target or a folder above it.

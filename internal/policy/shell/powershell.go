@@ -84,7 +84,8 @@ func (r *psReader) group(closer byte, item string) string {
 		}
 		switch {
 		case next == '#':
-			r.text = r.text[strings.IndexByte(r.text+"\n", '\n'):]
+			comment, _, _ := strings.Cut(r.text, "\n")
+			r.text = r.text[len(comment):]
 		case next == '&' && len(words) == 0 && !strings.HasPrefix(r.text, "&&"):
 			r.text = r.text[1:] // the call operator
 		case next == closer || strings.IndexByte(";\n|&)}", next) >= 0:

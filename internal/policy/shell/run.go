@@ -17,7 +17,7 @@ func (c *Command) setenv(name, value string) {
 // run follows one command: by itself if it is the shell's own business,
 // through the handler otherwise.
 func (w *walker) run(c *Command) string {
-	if !w.spend(16 * (len(c.Args) + len(c.Wrappers))) {
+	if !w.spend((stepCost/2+len(c.Dir))*len(c.Args) + 16*len(c.Wrappers)) {
 		return ""
 	}
 	name := Program(c.Args[0])
