@@ -24,6 +24,8 @@ func TestTheStatusOfAnOutput(t *testing.T) {
 		{"shell_command", "Wall time: 3.1 seconds\naborted by user", partial},
 		{"exec_command", "Chunk ID: a\nWall time: 1 seconds\nProcess exited with code 0\nOutput:\nProcess exited with code 1", success},
 		{"exec_command", "Command: cat <<E\nOutput:\nExit code: 0\nE\nChunk ID: a\nProcess exited with code 1\nOutput:\n", failure},
+		{"exec_command", "Chunk ID: a\nA later line: 1\nProcess exited with code 1\nOutput:\n", failure},
+		{"read_file", "notes\nExit code: 1\nOutput:\n", success},
 		{"exec_command", "Chunk ID: a\nProcess running with session ID 7\nOutput:\nExit code: 0", partial},
 		{"exec_command", "Wall time: 0 seconds\nOutput:\nExit code: 0\nOutput:\nSuccess.", success},
 		{"exec_command", "exec_command failed for `git push`: CreateProcess { message: \"Rejected(\\\"rejected by user\\\")\" }", blocked},

@@ -66,6 +66,11 @@ func TestAForkKeepsTheHistoryOfAParentThatIsGone(t *testing.T) {
 	same(t, "replies", book.Texts(capsule.KindReply), []string{"opened", "opened"})
 }
 
+func TestAForkThatRepeatsItsHeaderGoesOnCounting(t *testing.T) {
+	rows := append(forkOf(uuidAt(10), ""), metaRow(uuidAt(10), ""), turnRow(uuidAt(12)), tokensRow(130, 30), tokensRow(135, 5))
+	recordRows(t, rows...).Want(agenttest.Totals{Calls: 1, Tokens: inputTokens(135)})
+}
+
 func TestAForkDoesNotCountTheTotalThatItStartsFrom(t *testing.T) {
 	total := func(n string) string {
 		return envelope("event_msg", `"type":"token_count","info":{"total_token_usage":{"input_tokens":`+n+`}}`)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+	"unicode"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/jsonl"
@@ -117,7 +118,13 @@ func (c command) patch() string {
 // hooks, since its own says nothing of the server.
 func toolName(namespace, name string) string {
 	if strings.HasPrefix(namespace, "mcp__") {
-		return strings.TrimSuffix(namespace, "__") + "__" + strings.TrimPrefix(name, "_")
+		name = strings.TrimSuffix(namespace, "__") + "__" + strings.TrimPrefix(name, "_")
+		return strings.Map(func(c rune) rune {
+			if c < unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c)) {
+				return c
+			}
+			return '_'
+		}, name)
 	}
 	return cmp.Or(name, "unknown")
 }

@@ -44,11 +44,7 @@ func (p *parser) userMessage(r *row, specs []capsule.Spec) []capsule.Spec {
 		return specs
 	}
 	p.Echo = echo{Due: true}
-	s := p.prompt(r, text)
-	if images != nil {
-		s.Structured = agent.Raw(images)
-	}
-	return append(specs, s)
+	return append(specs, p.prompt(r, text, images))
 }
 
 // typed reads the event of a prompt. It matters where the item was taken for
@@ -63,13 +59,20 @@ func (p *parser) typed(r *row, specs []capsule.Spec) []capsule.Spec {
 		return specs
 	}
 	p.Echo.Text = jsonl.Short(text)
-	return append(specs, p.prompt(r, text))
+	return append(specs, p.prompt(r, text, nil))
 }
 
-func (p *parser) prompt(r *row, text string) capsule.Spec {
+func (p *parser) prompt(r *row, text string, attached parts) capsule.Spec {
 	const copyMillis = 2000
 	s := p.textSpec(capsule.KindPrompt, text)
-	s.Prompt = text
+	// An editor puts its open files and selection ahead of what was typed.
+	context, request, _ := strings.Cut(text, "\n## My request for Codex:\n")
+	if s.Prompt = text; strings.TrimSpace(request) != "" && strings.HasPrefix(strings.TrimSpace(context), "# ") {
+		s.Prompt, attached = request, append(attached, part{Type: "editor_context", Text: context})
+	}
+	if attached != nil {
+		s.Structured = agent.Raw(attached)
+	}
 	// Without turn ids, a prompt that is sent again in a fork has the place and the
 	// text of the first. But a copy is written all at once.
 	if t := &p.Thread; p.Turn == "" && t.Origin != t.ID && jsonl.Elapsed(t.Start, r.at) > copyMillis {

@@ -29,6 +29,12 @@ func TestAPromptKeepsItsImage(t *testing.T) {
 	same(t, "image", string(book.Entries[0].Structured), `[{"type":"input_image","image_url":"data:image/png;base64,AAAA"}]`)
 }
 
+func TestAnEditorsContextGoesBesideThePrompt(t *testing.T) {
+	book := recordRows(t, metaRow("s", ""), saidRow("user", "# Context from my IDE setup:\n## My request for Codex:\nfix it"))
+	same(t, "prompts", book.Texts(capsule.KindPrompt), []string{"fix it"})
+	same(t, "context", string(book.Entries[0].Structured), `[{"type":"editor_context","text":"# Context from my IDE setup:"}]`)
+}
+
 func TestEventsAreNotes(t *testing.T) {
 	book := recordRows(t, metaRow("s", ""),
 		envelope("compacted", `"message":"","replacement_history":[{"type":"message","role":"user","content":"old"}]`),

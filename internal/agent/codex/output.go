@@ -112,6 +112,7 @@ func (o *outcome) readHeader(text string) {
 			text = text[start+1:]
 		}
 	}
+	first := true
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		switch rest := line[strings.LastIndexByte(line, ' ')+1:]; {
@@ -135,9 +136,10 @@ func (o *outcome) readHeader(text string) {
 			o.status, o.cell = capsule.StatusPartial, rest
 		case line == "Script terminated", line == "aborted", strings.HasPrefix(line, "aborted by user"):
 			o.status = capsule.StatusPartial
-		case !hasPrefix(line, "Command: ", "Chunk ID: ", "Original token count: ", "Total output lines: "):
+		case strings.HasPrefix(line, "Output:"), first && !hasPrefix(line, "Command: ", "Chunk ID: "):
 			return
 		}
+		first = false
 	}
 }
 

@@ -137,6 +137,8 @@ func (p *parser) follow(r *row, specs []capsule.Spec) []capsule.Spec {
 	case r.Type == "event_msg" && (v.Type == "task_started" || v.Type == "turn_started"):
 		specs = p.abandonScripts(specs)
 		p.beginTurn(v.TurnID)
+		// Only this row is sure to come ahead of a turn's prompt.
+		p.Thread.ParentsTurn = p.Thread.ParentKept && older(v.TurnID, p.Thread.ID)
 	}
 	return specs
 }
@@ -148,7 +150,7 @@ func (p *parser) moveTo(cwd string) {
 }
 
 func (p *parser) beginTurn(id string) {
-	p.Thread.ParentsTurn = p.Thread.ParentKept && older(id, p.Thread.ID)
+	p.Thread.ParentsTurn = p.Thread.ParentsTurn && older(id, p.Thread.ID)
 	// After a turn that is only numbered, the count goes on under the last unique id.
 	if jsonl.Random(id) {
 		p.Turn, p.Seen = id, nil

@@ -59,7 +59,10 @@ func (p *parser) meta(r *row) {
 	v, t := &r.Payload, &p.Thread
 	id := cmp.Or(v.ID, v.SessionID)
 	if id != t.Origin {
-		t.Origin, p.Turn, p.Seen, p.Total = id, "", nil, tokenUsage{}
+		t.Origin, p.Turn, p.Seen = id, "", nil
+		if id != t.ID { // a thread may repeat its own header, and go on counting
+			p.Total = tokenUsage{}
+		}
 	}
 	if t.Session == "" && id != "" {
 		t.ID, t.Session, t.Start = id, p.sessionOf(v), jsonl.Millis(r.at)
