@@ -9,7 +9,14 @@ import (
 )
 
 func BenchmarkRead(b *testing.B) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(b, "data", "transcripts", "codex"), "*.jsonl"))
+	b.Run("examples", func(b *testing.B) { readAll(b, testenv.Root(b, "examples", "codex", "*", "*.jsonl")) })
+	b.Run("published", func(b *testing.B) {
+		readAll(b, filepath.Join(testenv.Shared(b, "data", "transcripts", "codex"), "*.jsonl"))
+	})
+}
+
+func readAll(b *testing.B, pattern string) {
+	paths, _ := filepath.Glob(pattern)
 	var size int64
 	for _, path := range paths {
 		size += agenttest.Source(b, path).Size

@@ -30,6 +30,9 @@ func readOutput(raw jsontext.Value, tool string) outcome {
 	var text string
 	switch raw.Kind() {
 	case '"':
+		if out.readWrapped(raw) {
+			return out
+		}
 		text = jsonl.String(withoutBody(raw))
 	case '[':
 		text = partsOf(raw).text()
@@ -43,10 +46,8 @@ func readOutput(raw jsontext.Value, tool string) outcome {
 			out.status = capsule.StatusFailure
 		}
 	}
-	if !out.readWrapped(text) {
-		out.result = bytes.Clone(raw)
-		out.readHeader(text)
-	}
+	out.result = bytes.Clone(raw)
+	out.readHeader(text)
 	// A command that hands a patch to apply_patch has that tool's header below its own.
 	if out.status == "" && tool == "exec_command" && strings.HasPrefix(text, "Wall time") {
 		_, inner, _ := strings.Cut(text, "\nOutput:\n")
@@ -74,13 +75,13 @@ func withoutBody(raw jsontext.Value) jsontext.Value {
 }
 
 // readWrapped reads the JSON in a string that 0.40 gives for a command or a patch.
-func (o *outcome) readWrapped(text string) bool {
-	if !strings.HasPrefix(text, "{") || !strings.Contains(text, `"exit_code"`) {
+func (o *outcome) readWrapped(raw jsontext.Value) bool {
+	if !bytes.HasPrefix(raw, []byte(`"{`)) || !bytes.Contains(raw, []byte("exit_code")) {
 		return false
 	}
 	var code *int64
 	var seconds float64
-	object := []byte(text)
+	object, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // bad UTF-8 is replaced as well as reported
 	err := jsonl.Walk(object, func(c *jsonl.Cursor) {
 		for name := range c.Members() {
 			if string(name) != "metadata" {

@@ -31,7 +31,9 @@ func decodeRow(text []byte, r *row) error {
 			r.Payload = payload{}
 		}
 	}
-	r.at = r.Timestamp.Time()
+	if r.Timestamp != "" {
+		r.at = r.Timestamp.Time()
+	}
 	return nil
 }
 
