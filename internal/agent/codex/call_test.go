@@ -101,6 +101,13 @@ func TestParallelScriptsWithComputedCommands(t *testing.T) {
 	same(t, "a guess is no parent", book.Call("exec-a").ParentKey, "")
 }
 
+func TestARefusalAfterACommandShowsOnTheScriptsOutput(t *testing.T) {
+	book := recordRows(t, metaRow("s", paginated), scriptRow("a", "two()"), ranRow("exec-b", "ls"),
+		outputRow("a", "Script failed\nOutput:\nScript error:\nCommand blocked by PreToolUse hook: no"))
+	same(t, "calls", ledgerOf(book), []string{"exec_command ls: success"})
+	same(t, "output", book.Of(capsule.KindNote)[1].Status, capsule.StatusBlocked)
+}
+
 func TestAScriptThatNeverEndsIsACallWithoutAResult(t *testing.T) {
 	rows := []string{metaRow("s", paginated), scriptRow("a", "for (;;);"), envelope("event_msg", `"type":"turn_aborted","reason":"interrupted"`)}
 	recordRows(t, rows...).Want(agenttest.Totals{Calls: 1, NoResult: 1})

@@ -35,7 +35,7 @@ func readOutput(raw jsontext.Value, tool string) outcome {
 		}
 		text = jsonl.String(withoutBody(raw))
 	case '[':
-		text = partsOf(raw).text()
+		text = textOfParts(raw)
 	case '{': // the oldest rollouts
 		var object struct {
 			Content string `json:"content"`
@@ -57,6 +57,22 @@ func readOutput(raw jsontext.Value, tool string) outcome {
 		out.status = statusOf(text, tool)
 	}
 	return out
+}
+
+// textOfParts returns the header, which is the first part of an output. It decodes
+// the others only if they may hold a script's error or a command that goes on.
+func textOfParts(raw jsontext.Value) (text string) {
+	if bytes.Contains(raw, []byte("Script error:")) || bytes.Contains(raw, []byte("session_id")) {
+		return partsOf(raw).text()
+	}
+	_ = jsonl.Walk(raw, func(c *jsonl.Cursor) { // which only objects to its being a list
+		for range c.Elements() {
+			if text == "" {
+				text = c.Member("text")
+			}
+		}
+	})
+	return text
 }
 
 // withoutBody shortens a JSON string that is a command's output to its header,
