@@ -73,3 +73,11 @@ type Machine struct {
 	OS     string // as runtime.GOOS
 	Getenv func(string) string
 }
+
+// A Splitter keeps several sessions in one file, or one session in several.
+type Splitter interface {
+	Adapter
+	// Split returns the sources that a matching file stands for, each with a Stamp of
+	// its own. If session is not empty, it may leave out those of other sessions.
+	Split(file Source, session string) ([]Source, error)
+}

@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/purser-project/purser/internal/ledger/db"
+import (
+	"context"
+
+	"github.com/purser-project/purser/internal/ledger/db"
+)
 
 // Register returns one register. One that does not exist has version 0.
 func (r *Reader) Register(name string) (Register, error) {
@@ -50,4 +54,36 @@ func (a *appender) applySwaps(swaps []Swap) (err error) {
 		}
 	}
 	return nil
+}
+
+// Values returns the value of each named register, nil for one that does not exist.
+// The names all begin with prefix.
+func (l *Ledger) Values(ctx context.Context, prefix string, names []string) ([][]byte, error) {
+	values := make([][]byte, len(names))
+	if len(names) == 0 {
+		return values, nil
+	}
+	return values, l.View(ctx, func(r *Reader) error {
+		if len(names) < 1000 {
+			args := make([]db.Args, len(names))
+			for i, name := range names {
+				args[i] = db.Args{[]byte(name)}
+			}
+			return r.tx.Query("SELECT value FROM registers WHERE name = $1", func(i int, row db.Row) error {
+				values[i] = row.Bytes(0)
+				return nil
+			}, args...)
+		}
+		// For so many, one pass over the range is quicker.
+		places := make(map[string]int, len(names))
+		for i, name := range names {
+			places[name] = i
+		}
+		return r.tx.Query("SELECT name, value FROM registers WHERE name >= $1 AND name < $2", func(_ int, row db.Row) error {
+			if i, ok := places[string(row.Bytes(0))]; ok {
+				values[i] = row.Bytes(1)
+			}
+			return nil
+		}, db.Args{[]byte(prefix), []byte(prefix + "\xff\xff")})
+	})
 }

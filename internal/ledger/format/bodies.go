@@ -39,6 +39,8 @@ type Decision struct {
 	Policy  string   `json:"policy"` // its digest
 	Dir     string   `json:"cwd,omitzero"`
 	Project string   `json:"project,omitzero"`
+	// Class is the kind of tool that the call was judged as.
+	Class string `json:"class,omitzero"`
 	// Observed says that the verdict was only noted.
 	Observed bool `json:"observed,omitzero"`
 	// Hold is the id under which the call waits, or waited.

@@ -1,0 +1,34 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// addCommands lists the commands in the order of the help page.
+func (a *app) addCommands(root *cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Record",
+		a.recordCommand(),
+		a.sealCommand(),
+		a.hookCommand(),
+	)
+	group("Prove",
+		a.keysCommand(),
+	)
+	group("Gate",
+		a.approvalsCommand(),
+		a.approveCommand(),
+		a.rejectCommand(),
+	)
+}
+
+// parent returns a command that only holds others.
+func parent(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,174 @@
+package gate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/canon"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/policy"
+	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/redact"
+)
+
+// allowedLimit is how many characters of an allowed call's arguments its decision
+// keeps. The call's own capsule has them whole.
+const allowedLimit = 2_000
+
+// A sealing is one attempt to put a ruling into the ledger.
+type sealing struct {
+	*ruling
+	write   ledger.Write
+	spec    capsule.Spec
+	body    format.Decision
+	outcome Outcome
+	newHold bool
+}
+
+// seal returns record.ErrConflict if it should be tried again.
+func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
+	s := g.draft(r)
+	holds := r.Verdict == policy.Ask && r.enforced()
+	if r.excluded && (!holds || r.Call.CanAsk) { // nothing needs the ledger
+		if holds {
+			s.outcome.Ask, s.outcome.Message = true, r.asking("")
+		}
+		return s.outcome, nil
+	}
+	if g.Ledger == nil {
+		return Outcome{}, g.Unavailable
+	}
+	cleaner, err := record.NewCleaner(g.Config)
+	if err != nil {
+		return Outcome{}, err
+	}
+	s.body.Binding = g.binding(&r.Request)
+	s.spec.Key = strings.Join([]string{"decision", cmp.Or(r.Call.ID, uuid.NewString()), string(r.Verdict), s.body.Binding[:16]}, ":")
+	if holds {
+		if err := g.Ledger.View(ctx, func(view *ledger.Reader) error { return g.hold(view, s) }); err != nil {
+			return Outcome{}, err
+		}
+	}
+	s.clean(cleaner, holds)
+	if r.project.Version == 0 && !r.excluded {
+		s.write.Swaps = append(s.write.Swaps, ledger.Swap(r.project))
+	}
+	s.write.Specs = []capsule.Spec{s.spec}
+	writes := []ledger.Write{s.write}
+	if r.policy != nil && !r.excluded {
+		writes = []ledger.Write{policyWrite(r.policy, cleaner), s.write}
+	}
+	results, err := g.Ledger.Append(ctx, writes...)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if results[len(results)-1].Conflict {
+		return Outcome{}, record.ErrConflict
+	}
+	if s.newHold && r.policy.Notify() != "" {
+		s.outcome.NotifyErr = g.notify(r.policy.Notify(), s)
+	}
+	return s.outcome, nil
+}
+
+// draft lays out the decision as it stands if no person is involved.
+func (g *Gate) draft(r *ruling) *sealing {
+	s := &sealing{
+		ruling: r,
+		write:  ledger.Write{Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender},
+		spec: capsule.Spec{
+			Kind: format.KindDecision, Type: capsule.TypeAuth, Timestamp: g.now(), AgentID: r.Call.AgentID,
+			Env: map[string]any{"cwd": r.Dir}, AuthorityType: capsule.ByPolicy, Status: capsule.StatusSuccess,
+			Tool: r.Call.Tool, CallID: r.Call.ID, Arguments: r.Call.Input, Fingerprint: r.Call.Fingerprint,
+			Summary: policy.Subject(r.call()),
+		},
+		body: format.Decision{
+			Verdict: string(r.Verdict), Rules: r.Rules, Reason: r.Reason, Safer: r.Safer,
+			Dir: r.Dir, Project: r.projectDir(), Observed: !r.enforced(),
+		},
+		outcome: Outcome{Decision: r.Decision, Run: !r.Verdict.Stops() || !r.enforced()},
+	}
+	if r.Call.Mode != "" {
+		s.spec.Env["permission_mode"] = r.Call.Mode
+	}
+	if r.policy != nil {
+		s.body.Policy, s.body.Class = r.policy.Digest(), string(r.policy.ClassOf(r.call()))
+		s.spec.PolicyReference = s.body.Policy
+	}
+	if r.Verdict == policy.Deny && r.enforced() {
+		s.spec.Status, s.outcome.Message = capsule.StatusBlocked, r.denied()
+	}
+	return s
+}
+
+// clean redacts the decision. Of an excluded project it keeps only what an approval needs.
+func (s *sealing) clean(cleaner *record.Cleaner, held bool) {
+	if s.excluded {
+		s.spec.Env, s.spec.Arguments, s.spec.Summary, s.spec.Fingerprint = nil, nil, "a call in a project that is not recorded", ""
+		s.body.Reason, s.body.Dir, s.body.Project = "", "", ""
+	}
+	if held {
+		cleaner.Wrap = keepingCommands
+	}
+	s.body.Reason = cleaner.Text(s.body.Reason)
+	s.spec.Structured = agent.Raw(s.body)
+	cleaner.Clean(&s.spec, redact.NamesDotenv(s.spec.Arguments))
+	cleaner.Wrap = nil
+	if !s.Verdict.Stops() {
+		s.spec.Arguments = record.CutJSON(s.spec.Arguments, allowedLimit)
+	}
+}
+
+// keepingCommands redacts a text so that no command can hide in what looks like a
+// secret's value: the person who approves a call must see all that it runs.
+func keepingCommands(text []byte, redact func([]byte) []byte) []byte {
+	starts := []string{"$(", "`", "<(", ">(", ";", "|", "&&"}
+	whole := redact(text)
+	if !slices.ContainsFunc(starts, func(start string) bool { return bytes.Count(whole, []byte(start)) != bytes.Count(text, []byte(start)) }) {
+		return whole
+	}
+	var out []byte
+	from := 0
+	for i := 0; i < len(text); i++ {
+		for _, start := range starts {
+			if i >= from && bytes.HasPrefix(text[i:], []byte(start)) {
+				out = append(append(out, redact(text[from:i])...), start...)
+				from = i + len(start)
+			}
+		}
+	}
+	return append(out, redact(text[from:])...)
+}
+
+// binding stands for all that an approval is bound to.
+func (g *Gate) binding(r *Request) string {
+	input := []byte(r.Call.Input)
+	var members map[string]json.RawMessage
+	if len(r.Call.Cosmetic) > 0 && agent.Unmarshal(input, &members) == nil {
+		for _, name := range r.Call.Cosmetic {
+			delete(members, name)
+		}
+		input = agent.Raw(members)
+	}
+	if canonical, err := canon.Append(nil, input); err == nil {
+		input = canonical
+	}
+	return g.Ledger.Keys().MAC("binding", r.Agent, r.Session, r.Call.Tool, r.Dir, string(input))
+}
+
+// policyWrite seals a policy's text in the ledger's own chain, once.
+func policyWrite(p *policy.Policy, cleaner *record.Cleaner) ledger.Write {
+	return ledger.Write{Agent: format.OwnAgent, Session: format.OwnSession, Origin: format.FromGate, Specs: []capsule.Spec{{
+		Key: "policy:" + p.Digest(), Kind: format.KindPolicy, Type: capsule.TypeAuth, Summary: "policy " + p.Digest(),
+		Structured: agent.Raw(format.Policy{Digest: p.Digest(), Text: cleaner.Text(p.Text())}),
+	}}}
+}

@@ -1,0 +1,175 @@
+// Package gate decides whether a tool call may run, holds it for a person where the
+// policy asks for one, and seals each decision and approval in the session's chain.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/policy"
+	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/term"
+)
+
+// Patience is how long a decision waits for the ledger before it is given unsealed.
+const Patience = time.Second
+
+// A Gate judges calls under one home's policy. It is safe for concurrent use.
+type Gate struct {
+	Config   *config.Config
+	Adapters []agent.Adapter
+	// Ledger is nil if it could not be opened, and Unavailable then says why.
+	Ledger      *ledger.Ledger
+	Unavailable error
+	// Now is the clock; nil means time.Now.
+	Now func() time.Time
+}
+
+// A Request asks whether a call may run.
+type Request struct {
+	Agent, Session string
+	Dir            string
+	Sender         string
+	Call           agent.Call
+}
+
+// An Outcome is the gate's answer.
+type Outcome struct {
+	policy.Decision
+	// Run lets the call go on. Otherwise Ask puts it to the agent's user, and with
+	// neither it is refused. Message then tells the agent or its user why.
+	Run, Ask bool
+	Message  string
+	// Hold is the id under which the call waits, or was approved.
+	Hold string
+	// Unsealed is why the decision is not in the ledger, if it should be.
+	Unsealed error
+	// NotifyErr is why the user's notify command could not be started.
+	NotifyErr error
+}
+
+func (g *Gate) now() time.Time {
+	if g.Now != nil {
+		return g.Now().UTC()
+	}
+	return time.Now().UTC()
+}
+
+// A ruling is a verdict on its way into the ledger.
+type ruling struct {
+	Request
+	policy.Decision
+	policy   *policy.Policy // nil if it could not be read
+	project  ledger.Register
+	excluded bool
+}
+
+func (r *ruling) enforced() bool { return r.policy == nil || !r.policy.Observe() }
+
+// projectDir returns the session's project. The register's value has a mark before
+// it, so that "no project" is a value too.
+func (r *ruling) projectDir() string { return string(r.project.Value[1:]) }
+
+// Decide judges a call and seals the decision. It always answers: a verdict holds
+// whatever else has failed.
+func (g *Gate) Decide(ctx context.Context, request Request) Outcome {
+	request.Call.ID = record.ShortID(request.Call.ID)
+	r := g.judge(ctx, request)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	for {
+		outcome, err := g.seal(ctx, r)
+		if errors.Is(err, record.ErrConflict) && ctx.Err() == nil { // another hook was quicker
+			if r.project.Version == 0 {
+				r = g.judge(ctx, request)
+			}
+			continue
+		}
+		if err != nil {
+			return r.unsealed(err)
+		}
+		return outcome
+	}
+}
+
+func (g *Gate) judge(ctx context.Context, request Request) *ruling {
+	r := &ruling{Request: request, project: ledger.Register{Name: "project/" + request.Agent + "/" + request.Session}}
+	if g.Ledger != nil {
+		_ = g.Ledger.View(ctx, func(view *ledger.Reader) (err error) { // sealing will meet the same error
+			r.project, err = view.Register(r.project.Name)
+			return err
+		})
+	}
+	if r.project.Version == 0 || len(r.project.Value) == 0 {
+		r.project.Value = []byte("=" + ProjectOf(request.Dir, g.Config.Machine.Home))
+	}
+	r.excluded = g.Config.Excluded(request.Dir) || g.Config.Excluded(r.projectDir())
+	var err error
+	if r.policy, err = LoadPolicy(g.Config.PolicyPath(), r.projectDir()); err != nil {
+		r.Decision = policy.Decision{Verdict: policy.Deny, Rules: []string{"gate.policy-unreadable"}, Reason: "the policy cannot be read: " + err.Error()}
+		return r
+	}
+	r.Decision = r.policy.Judge(r.call(), PlaceOf(g.Config, g.Adapters, request.Dir, r.projectDir()))
+	return r
+}
+
+func (r *Request) call() policy.Call {
+	return policy.Call{Tool: r.Call.Tool, Class: policy.Class(r.Call.Class), Input: r.Call.Input}
+}
+
+// unsealed is the answer when the ledger is out of reach. No approval can be given or
+// used without it, and the cross-check will mark a call that runs.
+func (r *ruling) unsealed(cause error) Outcome {
+	out := Outcome{Decision: r.Decision, Unsealed: cause}
+	switch {
+	case !r.enforced():
+		out.Run = true
+	case r.Verdict == policy.Deny:
+		out.Message = r.denied()
+	case r.Verdict == policy.Ask:
+		out.Message = r.cannotHold(cause)
+	case r.policy.FailClosed():
+		out.Message = Refusal(errors.New("its policy lets no call run unrecorded, and " + cause.Error()))
+	default:
+		out.Run = true
+	}
+	return out
+}
+
+// Begin notes that a session's calls are gated from now on, so that one which runs
+// with no decision shows.
+func (g *Gate) Begin(ctx context.Context, agentName, session, dir string) error {
+	if g.Ledger == nil || g.Config.Excluded(dir) {
+		return g.Unavailable
+	}
+	cleaner, err := record.NewCleaner(g.Config)
+	if err != nil {
+		return err
+	}
+	spec := capsule.Spec{
+		Key: "gated", Kind: format.KindGated, Type: capsule.TypeAuth, Timestamp: g.now(),
+		Summary: "calls are gated from here on", Env: map[string]any{"cwd": dir},
+	}
+	cleaner.Clean(&spec, false)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	_, err = g.Ledger.Append(ctx, ledger.Write{Agent: agentName, Session: session, Origin: format.FromGate, Specs: []capsule.Spec{spec}})
+	return err
+}
+
+// command returns a purser command as the user must type it to reach this gate's home.
+func (g *Gate) command(args string) string {
+	usual := cmp.Or(g.Config.Machine.Getenv("PURSER_HOME"), filepath.Join(g.Config.Machine.Home, ".purser"))
+	if filepath.Clean(usual) == g.Config.Home {
+		return "purser " + args
+	}
+	return "purser --home " + term.Quote(g.Config.Home) + " " + args
+}

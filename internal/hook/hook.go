@@ -1,0 +1,160 @@
+// Package hook answers one call of an agent's hook.
+//
+// Recording fails open: it prints nothing, whatever happens, and leaves its errors in
+// the home's log. With the gate, a call that cannot be judged is refused.
+package hook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/record"
+)
+
+// MaxPayload is the most bytes that a hook reads.
+const MaxPayload = 64 << 20
+
+// A Call is one run of the hook. The process must exit when it is over.
+type Call struct {
+	Home     string // as the user named it, or ""
+	Agent    agent.Hooker
+	Adapters []agent.Adapter // all that there are
+	Gate     bool
+	Payload  io.Reader
+	Stdout   io.Writer
+
+	cfg         *config.Config
+	ledger      *ledger.Ledger
+	unavailable error // why the ledger cannot be used
+	answered    bool
+}
+
+// Run does what the payload asks.
+func (c *Call) Run(ctx context.Context) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			c.refuse(fmt.Errorf("it met a bug of its own (%v)", failure))
+			c.log(fmt.Errorf("panic: %v\n%s", failure, debug.Stack()))
+		}
+	}()
+	c.cfg, c.unavailable = config.Load(c.Home)
+	payload, err := c.read()
+	// `purser doctor` is calling. A real call is judged all the same, or the variable would switch the gate off.
+	if nonce := os.Getenv("PURSER_PROBE"); nonce != "" && (!c.Gate || string(payload) == "{}") {
+		fmt.Fprintln(c.Stdout, nonce)
+		return
+	}
+	var event agent.Event
+	if err == nil {
+		event, err = c.Agent.Event(c.cfg.Machine, payload)
+	}
+	if err != nil {
+		c.refuse(fmt.Errorf("the request cannot be read: %w", err))
+		c.log(fmt.Errorf("the payload cannot be read: %w", err))
+		return
+	}
+	if event.Call != nil && c.Gate {
+		c.decide(ctx, event)
+	} else {
+		c.answered = true
+	}
+	c.markFired()
+	if event.Starts && c.Gate && event.Session != "" {
+		c.log(c.gate(ctx).Begin(ctx, c.Agent.Info().Name, event.Session, event.Dir))
+	}
+	if event.Call == nil { // the agent waits for a call's hook, and a later one records
+		c.log(c.record(ctx, event))
+	}
+	if c.ledger != nil {
+		c.log(c.ledger.Leave())
+	}
+}
+
+func (c *Call) read() ([]byte, error) {
+	payload, err := io.ReadAll(io.LimitReader(c.Payload, MaxPayload+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case c.cfg == nil:
+		return nil, c.unavailable
+	case len(payload) > MaxPayload:
+		return nil, errors.New("it has over 64 MiB")
+	}
+	return bytes.TrimPrefix(payload, []byte("\ufeff")), nil
+}
+
+func (c *Call) open(ctx context.Context) error {
+	if c.ledger == nil && c.unavailable == nil {
+		c.ledger, c.unavailable = ledger.Open(ctx, c.cfg.Home, c.cfg.DB)
+	}
+	return c.unavailable
+}
+
+func (c *Call) gate(ctx context.Context) *gate.Gate {
+	ctx, cancel := context.WithTimeout(ctx, gate.Patience)
+	defer cancel()
+	err := c.open(ctx)
+	return &gate.Gate{Config: c.cfg, Adapters: c.Adapters, Ledger: c.ledger, Unavailable: err}
+}
+
+func (c *Call) decide(ctx context.Context, event agent.Event) {
+	outcome := c.gate(ctx).Decide(ctx, gate.Request{Agent: c.Agent.Info().Name, Session: event.Session, Dir: event.Dir, Call: *event.Call})
+	if !outcome.Run {
+		c.reply(agent.Answer{Ask: outcome.Ask, Message: outcome.Message})
+	}
+	c.answered = true
+	if outcome.Unsealed != nil {
+		c.log(fmt.Errorf("the verdict %q in session %s was not sealed: %w", outcome.Verdict, event.Session, outcome.Unsealed))
+	}
+	if outcome.NotifyErr != nil {
+		c.log(fmt.Errorf("notify: %w", outcome.NotifyErr))
+	}
+}
+
+func (c *Call) refuse(cause error) { c.reply(agent.Answer{Message: gate.Refusal(cause)}) }
+
+func (c *Call) reply(answer agent.Answer) {
+	if gater, ok := c.Agent.(agent.Gater); ok && c.Gate && !c.answered {
+		c.answered = true
+		_, err := c.Stdout.Write(gater.Reply(answer))
+		c.log(err)
+	}
+}
+
+func (c *Call) record(ctx context.Context, event agent.Event) error {
+	if c.cfg.Excluded(event.Dir) {
+		return nil
+	}
+	finder := record.Finder{Session: event.Session}
+	for _, path := range event.Transcripts {
+		finder.Under(c.Agent, path)
+	}
+	if len(finder.Sources) == 0 && len(event.Specs) == 0 {
+		return errors.Join(finder.Problems...)
+	}
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	recorder, err := record.New(c.cfg, c.ledger)
+	if err != nil {
+		return err
+	}
+	// The transcript goes first, so that what only the payload knows follows its prompt.
+	summary, err := recorder.Record(ctx, finder.Sources)
+	if err == nil && len(event.Specs) > 0 {
+		_, err = recorder.Seal(ctx, ledger.Write{
+			Agent: c.Agent.Info().Name, Session: event.Session, Origin: format.FromHook, Dir: event.Dir, Specs: event.Specs,
+		}, summary)
+	}
+	return errors.Join(append(append(finder.Problems, summary.Problems...), err)...)
+}

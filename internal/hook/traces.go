@@ -1,0 +1,52 @@
+package hook
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/purser-project/purser/internal/term"
+)
+
+// A hook has nobody to tell, so it leaves traces for `purser doctor`. If even that
+// fails, there is nothing more to try.
+
+// maxLog is the size at which the log is moved aside, replacing the one before it.
+const maxLog = 1 << 20
+
+func (c *Call) log(err error) {
+	if err == nil || c.cfg == nil {
+		return
+	}
+	path := c.cfg.LogPath()
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
+		_ = os.Rename(path, path+".old")
+	}
+	_ = os.MkdirAll(c.cfg.Home, 0o700)
+	if f, openErr := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); openErr == nil {
+		defer f.Close()
+		text := strings.ReplaceAll(term.Clean(err.Error()), "\n", "\n\t")
+		fmt.Fprintf(f, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), c.Agent.Info().Name, text)
+	}
+}
+
+func firedPath(home, agent string) string { return filepath.Join(home, "fired", agent) }
+
+func (c *Call) markFired() {
+	path, now := firedPath(c.cfg.Home, c.Agent.Info().Name), time.Now()
+	if os.Chtimes(path, now, now) != nil {
+		_ = os.MkdirAll(filepath.Dir(path), 0o700)
+		_ = os.WriteFile(path, nil, 0o600)
+	}
+}
+
+// LastFired returns when an agent last called its hook, or the zero time.
+func LastFired(home, agent string) time.Time {
+	info, err := os.Stat(firedPath(home, agent))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}

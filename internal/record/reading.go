@@ -1,0 +1,125 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+// reading turns sources into groups of steps, while earlier groups are being sealed.
+type reading struct {
+	*Recorder
+	send func([]step) bool
+
+	group       []step
+	specs, size int
+	stopped     bool
+	left        int // sources in excluded projects
+	problems    []error
+}
+
+func (r *reading) all(tasks []task) {
+	for i := 0; i < len(tasks) && !r.stopped; i++ {
+		if err := r.read(&tasks[i]); err != nil && !errors.Is(err, fs.ErrNotExist) { // agents delete their transcripts
+			if !strings.Contains(err.Error(), tasks[i].Path) {
+				err = fmt.Errorf("%s: %w", tasks[i].Path, err)
+			}
+			r.problems = append(r.problems, err)
+		}
+	}
+	r.flush()
+}
+
+func (r *reading) read(t *task) (err error) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("a bug in purser stopped the reading: %v", failure)
+		}
+	}()
+	name, stamp := t.Adapter.Info().Name, t.Stamp
+	first, told := len(t.state) == 0, false
+	var behind int64
+	t.stamp = ""
+	for batch, err := range t.Adapter.Read(t.Source.Source, t.state) {
+		if err != nil || r.stopped {
+			return err
+		}
+		// With no position stored, a later run can still record these.
+		if r.excludes(batch.Dir) {
+			r.left++
+			return nil
+		}
+		if r.Session != "" && !strings.HasPrefix(batch.Session, r.Session) {
+			return nil
+		}
+		if len(batch.Specs) > 0 {
+			if err := ledger.CheckChain(name, batch.Session, format.FromTranscript); err != nil {
+				return err
+			}
+			told = true
+		}
+		if t.state = batch.State; !batch.More {
+			t.stamp = stamp
+		}
+		r.batch(t, name, batch, min(batch.Progress, t.Size)-behind)
+		behind = min(batch.Progress, t.Size)
+	}
+	if t.stamp == "" {
+		t.stamp = stamp
+		r.add(step{Write: ledger.Write{Swaps: t.swap()}, progress: t.Size - behind})
+	}
+	if first && !told && t.Size > quietSize && r.Session == "" {
+		return errors.New("it holds nothing that purser can read; a newer purser may know its format")
+	}
+	return nil
+}
+
+// quietSize is how large a transcript may be without a word or a call in it: agents
+// leave such files for sessions that were opened and closed again.
+const quietSize = 64 << 10
+
+// batch adds a batch in steps of bounded size. Only the last moves the position.
+func (r *reading) batch(t *task, name string, batch agent.Batch, progress int64) {
+	specs := slices.DeleteFunc(batch.Specs, r.excludesSpec)
+	mend(specs, t.Path)
+	p := r.cleaner.prepare(join(specs), &t.dotenv)
+	next := step{Write: ledger.Write{Agent: name, Session: batch.Session, Origin: format.FromTranscript, Dir: r.cleaner.Text(batch.Dir)}}
+	start := 0
+	for i := range p.specs {
+		if next.size += weight(&p.specs[i]); (i+1-start >= groupSpecs || next.size >= groupBytes) && i+1 < len(p.specs) {
+			next.Specs, next.redacted = p.specs[start:i+1], p.redacted[start:i+1]
+			r.add(next)
+			start, next.size = i+1, 0
+		}
+	}
+	next.Specs, next.redacted, next.Swaps, next.progress = p.specs[start:], p.redacted[start:], t.swap(), progress
+	r.add(next)
+}
+
+func weight(s *capsule.Spec) int {
+	return len(s.Prompt) + len(s.Narrative) + len(s.Thinking) + len(s.Response) + len(s.Arguments) + len(s.Result) + len(s.Structured)
+}
+
+func (r *reading) add(s step) {
+	if r.specs+len(s.Specs) > groupSpecs*3/2 || r.size+s.size > groupBytes*3/2 {
+		r.flush()
+	}
+	r.group, r.specs, r.size = append(r.group, s), r.specs+len(s.Specs)+1, r.size+s.size
+	if r.specs >= groupSpecs || r.size >= groupBytes {
+		r.flush()
+	}
+}
+
+func (r *reading) flush() {
+	if len(r.group) > 0 && !r.stopped {
+		r.stopped = !r.send(r.group)
+	}
+	r.group, r.specs, r.size = nil, 0, 0
+}
