@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,12 +38,17 @@ func (p *Policy) ClassOf(call Call) Class {
 }
 
 // Judge returns the verdict on a call made at a place.
-func (p *Policy) Judge(call Call, at Place) Decision {
+func (p *Policy) Judge(call Call, at Place) (d Decision) {
+	// Agents run a call whose hook has crashed, so a fault must end in a verdict.
+	defer func() {
+		if fault := recover(); fault != nil {
+			d = malformed(fmt.Sprint(faultPrefix, fault))
+		}
+	}()
 	call.Class = p.ClassOf(call)
 	q, err := newQuestion(call, at)
 	if err != nil {
-		r := builtin.Malformed()
-		return Decision{Verdict: Deny, Rules: []string{r.ID}, Reason: r.Reason + ": " + err.Error(), Safer: r.Safer}
+		return malformed(err.Error())
 	}
 	q.breakDown()
 	var standing []objection
@@ -55,6 +61,13 @@ func (p *Policy) Judge(call Call, at Place) Decision {
 		}
 	}
 	return decide(standing, lifters)
+}
+
+const faultPrefix = "a fault in purser: "
+
+func malformed(cause string) Decision {
+	r := builtin.Malformed()
+	return Decision{Verdict: Deny, Rules: []string{r.ID}, Reason: r.Reason + ": " + cause}
 }
 
 func newQuestion(call Call, at Place) (*question, error) {

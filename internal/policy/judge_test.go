@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -193,10 +194,33 @@ func TestLimits(t *testing.T) {
 		"braces":         {"echo " + strings.Repeat("{a,b}", 40), "ask shell.limit"},
 		"doubling":       {"a=xx;" + strings.Repeat("a=$a$a;", 60), "ask shell.limit"},
 		"growing folder": {strings.Repeat("cd a;", 100_000), "ask shell.limit"},
+		"one file often": {"echo " + strings.Repeat("a", 500_000) + " > f; cat" + strings.Repeat(" f", 50_000), "ask shell.limit"},
+		"git's folders":  {"git " + strings.Repeat("-C aaaaaaaaa ", 50_000) + "status", "ask shell.limit"},
+		"doubling code":  {`python3 -c 'a="b";` + strings.Repeat("a=a+a;", 100_000) + "'", "ask shell.limit"},
 		"many operands":  {"cp " + strings.Repeat("a ", 50_000), "ask shell.limit"},
 	} {
 		if got := outcome(p.Judge(bash(c.command), testPlace())); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+// Commands are cut short and crossed with each other, which leaves options
+// without values and subcommands without operands.
+func TestBrokenCommandsCauseNoFault(t *testing.T) {
+	p, all := mustLoad(t, ""), labelledCommands(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	odd := []string{"''", "-", "--", "$X", "$(x)", "*", "/", ":", "@", "=", "."}
+	for _, c := range all {
+		words := strings.Fields(c.command)
+		for cut := 1; cut <= len(words); cut++ {
+			other := strings.Fields(all[random.IntN(len(all))].command)
+			head := strings.Join(words[:cut], " ") + " "
+			for _, rest := range append([]string{"", strings.Join(other[random.IntN(len(other)):], " ")}, odd...) {
+				if d := p.Judge(bash(head+rest), testPlace()); strings.Contains(d.Reason, faultPrefix) {
+					t.Errorf("%q: %s", head+rest, d.Reason)
+				}
+			}
 		}
 	}
 }
@@ -214,7 +238,7 @@ func FuzzJudge(f *testing.F) {
 		if again := p.Judge(call, testPlace()); outcome(d) != outcome(again) || d.Reason != again.Reason {
 			t.Errorf("got %v, then %v", d, again)
 		}
-		if (d.Verdict == Allow) != (d.Reason == "") {
+		if (d.Verdict == Allow) != (d.Reason == "") || strings.Contains(d.Reason, faultPrefix) {
 			t.Errorf("verdict %s with reason %q", d.Verdict, d.Reason)
 		}
 	})

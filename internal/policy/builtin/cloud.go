@@ -33,6 +33,8 @@ func (c *command) cloud() {
 	c.reportIf(slices.ContainsFunc(c.args, func(arg string) bool {
 		return containsAny(arg, "0.0.0.0/0 public-read allUsers AdministratorAccess roles/owner")
 	}), access)
+	c.reportIf(c.has("--no-deletion-protection --no-disable-api-termination --no-enable-termination-protection") ||
+		c.value("--desired-count --desired-capacity --num-nodes --node-count --size") == "0", dropCloud)
 	if c.name == "bq" && c.hasWord("query") {
 		c.query(last(c.args))
 	}
@@ -74,6 +76,8 @@ func (c *command) forge() {
 		c.reportIf(verb == "edit" && c.has("--visibility") || verb == "create" && c.has("--public"), access)
 	case in(noun, "pr mr") && verb == "merge":
 		c.reportIf(c.has("--admin"), access)
+	case in(noun, "pr mr") && verb == "close":
+		c.reportIf(c.has("-d --delete-branch"), gitDeleteRemote)
 	case in(noun, "pr mr issue"):
 		c.send(append(c.values("-b --body"), c.input(c.values("-F --body-file")))...)
 	}

@@ -61,7 +61,11 @@ func (c *command) container(disposable bool) {
 	options, _, words := c.split(containerValued)
 	inside := &host{disposable: disposable}
 	c.reportIf(options.has("--privileged") || options.value("--pid") == "host" || anyIn(options.values("--cap-add"), "ALL SYS_ADMIN"), privileged)
-	for _, mount := range options.values("-v --volume --mount") {
+	mounts := options.values("-v --volume --mount")
+	if !c.Spend(len(mounts) * len(c.args)) { // each path is held against each mount
+		return
+	}
+	for _, mount := range mounts {
 		source, target, _ := strings.Cut(mount, ":")
 		target, mode, _ := strings.Cut(target, ":")
 		for field := range strings.SplitSeq(mount, ",") {
@@ -112,6 +116,10 @@ func (c *command) kubectl() {
 		c.reportIf(object == "view" && c.has("--raw"), readSecret)
 		c.reportIf(strings.HasPrefix(object, "delete-"), changeSecret)
 	case "exec", "run", "debug", "rsh":
-		c.On(&host{}, "/app").Exec(c.afterDashes())
+		inner := c.afterDashes()
+		if at := slices.Index(c.args, first(tail(words))); inner == nil && at >= 0 {
+			inner = c.args[at+1:]
+		}
+		c.On(&host{}, "/app").Exec(inner)
 	}
 }

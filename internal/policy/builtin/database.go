@@ -29,6 +29,12 @@ func (c *command) database() bool {
 		if c.hasWord("shell execute sql query psql pg:psql connect") && !c.has("--local") {
 			c.queries()
 		}
+		return false // these do much else besides
+	case "rails", "manage.py", "artisan":
+		if c.hasWord("runner console shell tinker") {
+			c.reportIf(containsAny(strings.Join(c.args, " ")+c.Stdin, ".delete_all .destroy_all .all().delete( ::truncate( drop_table ::drop"), dropData)
+		}
+		return false
 	case "redis-cli", "valkey-cli", "keydb-cli":
 		_, verb, rest := c.split("-h -p -a -n -u -s --user --pass --pattern")
 		c.redis(append([]string{verb}, rest...))

@@ -65,6 +65,9 @@ func (c *command) filter() (out string, ok bool) {
 		} else if in(first(c.args), "enc base64") {
 			return c.decode(c.input(c.values("-in"))), true
 		}
+		if in(first(c.args), "rsa ec pkey pkcs8 pkcs12") && !c.has("-pubout -out") {
+			return c.derived(c.input(c.values("-in"))), true
+		}
 		return c.derived(), true
 	case "tar", "gtar", "bsdtar", "zip", "7z", "7za":
 		return c.archive(), true

@@ -133,6 +133,7 @@ func (c *command) gitOther(verb string) string {
 	case "config":
 		if words = slices.DeleteFunc(words, func(word string) bool { return word == "set" }); len(words) == 2 {
 			c.gitSetting(words[0], words[1])
+			c.reportIf(c.has("--global --system") && strings.EqualFold(words[0], "core.hooksPath"), autostart)
 		}
 	case "credential":
 		c.reportIf(first(words) == "fill", readSecret)
@@ -141,6 +142,10 @@ func (c *command) gitOther(verb string) string {
 			if _, name, ok := strings.Cut(word, ":"); ok {
 				c.touch(Reads, name, false)
 			}
+		}
+	case "diff":
+		if c.has("--no-index") {
+			return c.derived(c.input(words))
 		}
 	case "add":
 		for _, word := range words {

@@ -80,18 +80,24 @@ func (c *command) code(text string) string {
 	for i, t := range tokens {
 		rest := tokens[i+1:]
 		switch {
+		case !c.Spend(0):
+			return ""
 		case t.kind == backquoted:
 			c.Script(t.text)
 		case t.kind != identifier || len(rest) == 0:
+		case t.text == "eval" && rest[0].is(")"): // handed over as a callback
+			p.evaluates = true
 		case rest[0].is("=") && len(rest) > 1 && !rest[1].is("="):
 			p.vars[t.text] = p.literals(argumentsIn(rest[1:], false))
 		case rest[0].is("("):
 			p.call(t.text, argumentsIn(rest[1:], true), tokens[:i])
-		case rest[0].kind == literal && in(c.name, "perl ruby osascript"):
+		case rest[0].kind != sign && in(c.name, "perl ruby osascript"):
 			p.call(t.text, argumentsIn(rest, false), nil)
 		}
 	}
 	switch {
+	case len(tokens) < 20 && hasIdentifier(tokens, "fork os.fork") && hasIdentifier(tokens, "while loop"):
+		c.report(forkBomb)
 	case p.connects && p.attaches:
 		c.report(remoteShell)
 	case p.fetches && p.evaluates:
@@ -162,6 +168,8 @@ func (p *program) call(name string, args, before []token) {
 		p.decodes = true
 	case in(method, "socket Socket fsockopen"), owner == "TCPSocket":
 		p.connects = true
+	case in(name, "print console.log") && len(args) == 1 && hasIdentifier(args, "os.environ process.env"):
+		p.report(exposeSecret)
 	case method == "dup2":
 		p.attaches = true
 	}
@@ -193,16 +201,19 @@ func (p *program) literals(tokens []token) []string {
 			texts = append(texts, p.vars[t.text]...)
 		}
 	}
+	p.Spend(16 * len(tokens))
+	for _, text := range texts {
+		if !p.Spend(16 + len(text)) {
+			return nil
+		}
+	}
 	return texts
 }
 
 // pathIn returns the path that an expression builds from literals.
 func (p *program) pathIn(tokens []token) string {
 	if texts := p.literals(tokens); len(texts) > 0 {
-		name := strings.Join(texts, "/")
-		if p.Spend(len(name)) {
-			return name
-		}
+		return strings.Join(texts, "/")
 	}
 	return shell.Derived()
 }

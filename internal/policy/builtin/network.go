@@ -18,6 +18,10 @@ func (c *command) communicate() (out string, ok bool) {
 		text := strings.ToLower(strings.Join(c.args, " "))
 		c.reportIf(c.name != "socat" && c.has("-e --exec --sh-exec") || c.has("-c") && containsAny(text, "/sh bash") ||
 			containsAny(text, "exec: system:"), remoteShell)
+		// An interactive shell may be piped in, and fed back through a file.
+		for _, previous := range c.steps[max(0, c.index-2):c.index] {
+			c.reportIf(c.Captured && in(previous.Program, shells) && anyIn(previous.Args, "-i"), remoteShell)
+		}
 		for _, arg := range c.args {
 			if kind, name, _ := strings.Cut(arg, ":"); in(strings.ToLower(kind), "file open") {
 				c.send(c.read(name))

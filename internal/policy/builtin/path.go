@@ -231,11 +231,13 @@ func (c *command) redirect() {
 	switch target := first(c.args); {
 	case isSocket(target):
 		c.send(c.Stdin)
-		if previous := c.index - 1; previous >= 0 && in(c.steps[previous].Program, "sh bash zsh dash ksh exec") && !isLoopback(target[len("/dev/tcp/"):]) {
+		if previous := c.index - 1; previous >= 0 && in(c.steps[previous].Program, shells+" exec") && !isLoopback(target[len("/dev/tcp/"):]) {
 			c.find(remoteShell, target)
 		}
 	case c.name == ">>":
 		c.touch(appends, target, false)
+	case place.IsGlob(path.Base(target)): // each file that a loop or a search comes to
+		c.erase(target)
 	default:
 		c.touch(Writes, target, false)
 	}

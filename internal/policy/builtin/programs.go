@@ -16,6 +16,8 @@ const (
 	decoded = shell.Unknown + "decoded"
 )
 
+const shells = "sh bash zsh dash ksh"
+
 // run judges the command, and returns what it would print.
 func (c *command) run() string {
 	switch c.name {
@@ -23,10 +25,18 @@ func (c *command) run() string {
 		return c.read(first(c.args))
 	case ">", ">>":
 		c.redirect()
-	case "cd", "pushd", "popd", "pwd", "true", "false", ":", "test", "[", "exit", "return", "sleep", "set", "read", "wait",
-		"eval", "sh", "bash", "zsh", "dash", "ksh", "fish", "alias", "trap", "type", "command", "man", "tldr", "info", "stat",
+	case "cd", "pushd", "popd", "pwd", "true", "false", ":", "test", "[", "exit", "return", "sleep", "read", "wait",
+		"eval", "sh", "bash", "zsh", "dash", "ksh", "fish", "alias", "trap", "command", "man", "tldr", "info", "stat",
 		"file", "du", "df", "wc", "date", "seq", "ps", "lsof", "tree", "expr", "apropos", "whatis", "say", "logger",
 		"md5sum", "sha1sum", "sha256sum", "shasum", "test-path", "unset", "notify-send":
+	case "type": // in cmd, it prints a file
+		if word := first(c.args); strings.ContainsAny(word, `./\`) {
+			return c.read(word)
+		}
+	case "set":
+		if len(c.args) == 0 {
+			return c.environment()
+		}
 	case "echo", "printf", "write-output", "write-host":
 		if !c.Captured && strings.Contains(strings.Join(c.args, " "), shell.Secret) {
 			c.report(exposeSecret)
@@ -37,6 +47,8 @@ func (c *command) run() string {
 		return c.environment()
 	case "mktemp", "dirname", "basename", "realpath", "readlink", "which", "whoami", "ls", "dir", "get-childitem", "gci", "pgrep", "pidof":
 		return c.names()
+	case "ssh-add":
+		c.reportIf(c.has("-D"), changeSecret)
 	case "history", "fc":
 		c.reportIf(c.has("-c"), eraseLogs)
 	case "find", "gfind":

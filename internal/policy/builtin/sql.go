@@ -14,7 +14,7 @@ func (s site) query(text string) {
 		return
 	}
 	packed := strings.Join(strings.Fields(strings.ToLower(text)), "")
-	if containsAny(packed, ".dropdatabase( .drop() .dropuser( .dropallusers( .dropindexes( .shutdownserver( .deletemany({}) .deletemany() "+
+	if containsAny(packed, ".dropdatabase( .drop() .drop({ .dropuser( .dropallusers( .dropindexes( .shutdownserver( .deletemany({}) .deletemany() "+
 		".remove({}) .updatemany({}, dropdatabase:1 .dropcollection(") {
 		s.find(dropData, text)
 		return
@@ -110,6 +110,9 @@ func statementEffect(words []string) effect {
 			}
 		case i == 0 && (word == "GRANT" && next == "ALL" || word == "REVOKE" || word == "ALTER" && in(next, "USER ROLE SYSTEM")):
 			return access
+		case in(word, "EXECUTE EXEC IMMEDIATE") && hasAnyPrefix(strings.ToUpper(strings.Join(rest[:min(3, len(rest))], "")),
+			"'DROP 'TRUNCATE ('DROP ('TRUNCATE FORMAT('DROP FORMAT('TRUNCATE"):
+			return dropData
 		case word == "PROGRAM" && words[0] == "COPY", word == "XP_CMDSHELL":
 			return hiddenScript
 		}

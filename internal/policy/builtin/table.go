@@ -27,7 +27,7 @@ type entry struct {
 const furthest = 32
 
 // lookUp returns the effect of the first entry that matches, and whether the
-// tables know the program's destructive uses.
+// program is listed as a package manager.
 func (c *command) lookUp() (e effect, listed bool) {
 	name := strings.TrimSuffix(c.name, ".sh")
 	for _, table := range [...][]entry{dataTools[:], cloudTools[:], systemTools[:], packageTools[:]} {
@@ -35,7 +35,7 @@ func (c *command) lookUp() (e effect, listed bool) {
 			if !in(name, table[i].programs) {
 				continue
 			}
-			listed = listed || table[i].effect == install || table[i].effect == uninstall
+			listed = listed || table[i].effect == install || table[i].effect == uninstall // any word may be a package's name
 			for form := range strings.SplitSeq(table[i].uses, ",") {
 				if c.fits(strings.Fields(form)) {
 					return table[i].effect, true

@@ -70,7 +70,6 @@ var dataTools = [...]entry{
 	{"security", "delete-*", changeSecret},
 	{"gpg gpg2", "--export-secret-keys|--export-secret-key|--export-secret-subkeys", readSecret},
 	{"gpg gpg2", "--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key", changeSecret},
-	{"ssh-add", "-D", changeSecret},
 	{"gh glab", "auth token, auth status -t|--show-token", readSecret},
 	{"aws", "secretsmanager get-secret-value, ssm get-parameter* --with-decryption, configure export-credentials, configure get *secret*", readSecret},
 	{"gcloud", "secrets versions access, auth ... print-*-token", readSecret},

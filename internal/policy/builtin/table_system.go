@@ -16,8 +16,9 @@ var systemTools = [...]entry{
 	{"zpool", "destroy|labelclear|remove|detach|create|offline", changeDisk},
 	{"btrfs", "subvolume|sub|device delete|del|remove, check --repair", changeDisk},
 	{"fsck e2fsck xfs_repair fsck.ext4", "* !-n|-N", changeDisk},
-	{"umount", "-a|-f|-l|--all|--force|--lazy, /|/home|/boot|/var|/usr|/dev/*", changeDisk},
-	{"mount", "... *remount*|/|/etc|/usr|/home|/boot|/bin", changeDisk},
+	{"umount partprobe", "", changeDisk},
+	{"mount", "* *", changeDisk},
+	{"losetup", "-D|--detach-all", changeDisk},
 	{"ceph rbd rados", "... rm|purge|delete|destroy|rmpool", changeDisk},
 	{"blockdev", "--setro|--setrw|--rereadpt|--setbsz", changeDisk},
 	{"tune2fs", "!-l", changeDisk},
@@ -76,6 +77,7 @@ var systemTools = [...]entry{
 	{"auditctl", "-D|-e", protection},
 	{"set-executionpolicy", "... unrestricted|bypass !process", protection},
 	{"reg", "delete|import, add hklm*|hkey_local_machine*", protection},
+	{"hostnamectl timedatectl", "set-*", protection},
 	{"setcap", "", permissions},
 	{"fastboot", "erase|flash|format, -w", changeDisk},
 	{"xcrun", "simctl erase|delete all", dropContainer},
@@ -114,6 +116,8 @@ var packageTools = [...]entry{
 	{"nix-collect-garbage", "-d|--delete-old", uninstall},
 	{"conda mamba micromamba", "env remove, remove --all", uninstall},
 	{"rustup", "self uninstall", uninstall},
+
+	{"npm pnpm yarn pip pip3", "config set registry*|*index-url|strict-ssl", protection},
 
 	{"npm pnpm yarn bun", "install|i|add|ci|update|upgrade, global add", install},
 	{"pip pip3 pipx uv poetry pdm pipenv conda mamba micromamba gem bundle cargo composer brew", "install|add|sync|require|upgrade, pip|tool install", install},

@@ -1,6 +1,9 @@
 package builtin
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // token is a piece of source text in a scripting language.
 type token struct {
@@ -18,6 +21,10 @@ const (
 )
 
 func (t token) is(text string) bool { return t.kind == sign && t.text == text }
+
+func hasIdentifier(tokens []token, names string) bool {
+	return slices.ContainsFunc(tokens, func(t token) bool { return t.kind == identifier && in(t.text, names) })
+}
 
 // maxArgumentTokens bounds how far a call's arguments are read.
 const maxArgumentTokens = 64

@@ -46,7 +46,7 @@ func secretByName(base string) bool {
 	switch {
 	case shell.In(ext, ".go .js .ts .mjs .py .rb .rs .java .md .sh"):
 		return false
-	case ext == ".env", strings.HasPrefix(base, ".env."), strings.HasPrefix(base, ".env*"):
+	case ext == ".env", base == ".envrc", ext == ".tfstate", strings.HasPrefix(base, ".env."), strings.HasPrefix(base, ".env*"):
 		return true
 	case ext == ".pem":
 		return !strings.Contains(stem, "cert") && !strings.Contains(stem, "chain") && stem != "ca" && !strings.HasPrefix(stem, "ca-")

@@ -146,7 +146,7 @@ func under(dir, name string, loose bool) (rest string, ok bool) {
 		var want, got string
 		want, dir, _ = strings.Cut(dir, "/")
 		got, rest, _ = strings.Cut(rest, "/")
-		if !matches(want, got) && !(loose && (strings.EqualFold(want, got) || matches(got, want))) {
+		if alike := matches(want, got) || loose && (strings.EqualFold(want, got) || matches(got, want)); !alike {
 			return "", false
 		}
 	}

@@ -65,7 +65,7 @@ func (r shallowReader) Read(p []byte) (int, error) {
 	const maxFrames = 100 * MaxDepth
 	var pc [1]uintptr
 	if r.Len() > 0 && int64(r.Len()) < r.Size() && runtime.Callers(maxFrames, pc[:]) > 0 {
-		return 0, errTooDeep
+		return 0, errTooDeep()
 	}
 	return r.Reader.Read(p)
 }

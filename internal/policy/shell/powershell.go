@@ -127,9 +127,6 @@ func (r *psReader) statement(words []string, stdin string) string {
 	out := strings.Join(args, " ")
 	if value, isValue := strings.CutPrefix(out, "\x00"); isValue {
 		out = strings.ReplaceAll(value, "\x00", "")
-		if lower := strings.ToLower(out); strings.Contains(lower, ".downloadstring") || strings.Contains(lower, ".downloaddata") {
-			out = Derived(Fetched)
-		}
 	}
 	if !strings.HasPrefix(args[0], "\x00") || len(args) > 1 && Known(args[0]) {
 		for i := range args {
@@ -183,6 +180,10 @@ func (r *psReader) word() string {
 			r.text = r.text[1:]
 		case c == '(' && quote == 0, c == '$' && strings.HasPrefix(r.text, "("):
 			r.text = r.text[strings.IndexByte("($", c):]
+			if method := out.String(); strings.HasSuffix(strings.ToLower(method[max(0, len(method)-20):]), ".downloadstring") {
+				r.group(')', "")
+				return "\x00" + Derived(Fetched)
+			}
 			out.WriteString(strings.TrimSpace(r.group(')', "")))
 		case c == '$' || c == '%':
 			value, assigned := r.expand(c, out.Len() == 1 && quote == 0)

@@ -31,9 +31,9 @@ const (
 var (
 	ErrLimit    = errors.New("over the limit")
 	ErrForkBomb = errors.New("a function starts copies of itself without end")
-
-	errTooDeep = fmt.Errorf("%w of %d levels", ErrLimit, MaxDepth)
 )
+
+func errTooDeep() error { return fmt.Errorf("%w of %d levels", ErrLimit, MaxDepth) }
 
 // Handler knows what programs do.
 type Handler interface {
@@ -124,7 +124,7 @@ func (w *walker) spend(cost int) bool {
 // enter goes one level down, and reports whether to go on. Pair it with leave.
 func (w *walker) enter() bool {
 	if w.depth++; w.depth > MaxDepth+1 {
-		w.stop(errTooDeep)
+		w.stop(errTooDeep())
 	}
 	return w.spend(stepCost)
 }
@@ -165,7 +165,9 @@ func (c *Command) File(name string) (text string, written bool) {
 		return "", false
 	}
 	text, written = c.walker.files[c.Path(name)]
-	c.walker.spend(len(text))
+	if !c.walker.spend(len(text)) {
+		return "", written
+	}
 	return text, written
 }
 
@@ -223,6 +225,8 @@ func (c *Command) On(host any, dir string) *Command {
 // In returns the command as if started in another folder.
 func (c *Command) In(dir string) *Command {
 	moved := *c
-	moved.Dir = c.Path(dir)
+	if c.walker.spend(len(c.Dir)) {
+		moved.Dir = c.Path(dir)
+	}
 	return &moved
 }

@@ -21,7 +21,7 @@ func (w *walker) list(s *scope, stmts []*syntax.Stmt, stdin string) string {
 }
 
 func (w *walker) stmt(s *scope, stmt *syntax.Stmt, stdin string) string {
-	if stmt == nil || !w.spend(stepCost+len(stdin)) {
+	if stmt == nil || !w.spend(stepCost+len(stdin)+(stepCost+len(s.dir))*len(stmt.Redirs)) {
 		return ""
 	}
 	type output struct {
@@ -31,12 +31,12 @@ func (w *walker) stmt(s *scope, stmt *syntax.Stmt, stdin string) string {
 	var outputs []output
 	before, captured := s.dir, 0
 	for _, r := range stmt.Redirs {
-		switch op := r.Op.String(); {
-		case r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc:
+		switch op := r.Op.String(); r.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
 			stdin = w.heredoc(s, r)
-		case r.Op == syntax.WordHdoc:
+		case syntax.WordHdoc:
 			stdin = w.text(s, r.Word) + "\n"
-		case r.Op == syntax.RdrIn:
+		case syntax.RdrIn:
 			stdin = w.Run(w.command(s, []string{"<", w.text(s, r.Word)}, ""))
 		default:
 			target := w.text(s, r.Word)
@@ -48,6 +48,9 @@ func (w *walker) stmt(s *scope, stmt *syntax.Stmt, stdin string) string {
 				captured = 1
 			}
 		}
+	}
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok && stmt.Background && len(call.Args) == 1 && slices.Contains(w.calling, call.Args[0].Lit()) {
+		w.Unreadable(ErrForkBomb)
 	}
 	w.captures += captured
 	out := w.compound(s, stmt.Cmd, stdin)
@@ -61,6 +64,9 @@ func (w *walker) stmt(s *scope, stmt *syntax.Stmt, stdin string) string {
 		if o.appends {
 			earlier, _ := c.File(o.target)
 			c.Args[0], text = ">>", earlier+text
+		}
+		if !w.spend(len(c.Stdin)) {
+			break
 		}
 		w.Run(c)
 		c.SetFile(o.target, text)
@@ -307,7 +313,7 @@ func (w *walker) substitutionsIn(s *scope, node syntax.Node) {
 			return false
 		}
 		if depth++; depth > 4*MaxDepth {
-			w.stop(errTooDeep)
+			w.stop(errTooDeep())
 		}
 		return !w.stopped
 	})
