@@ -14,6 +14,9 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Record",
 		a.recordCommand(),
 		a.sealCommand(),
+		a.installCommand(),
+		a.uninstallCommand(),
+		a.doctorCommand(),
 		a.hookCommand(),
 	)
 	group("Prove",

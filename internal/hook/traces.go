@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/term"
 )
 
@@ -49,4 +50,19 @@ func LastFired(home, agent string) time.Time {
 		return time.Time{}
 	}
 	return info.ModTime()
+}
+
+// LastError returns the first line of the latest error that an agent's hook logged,
+// or the zero time and "".
+func LastError(home, agent string) (at time.Time, text string) {
+	log, _ := os.ReadFile((&config.Config{Home: home}).LogPath())
+	for line := range strings.Lines(string(log)) {
+		stamp, rest, _ := strings.Cut(line, " ")
+		if message, ours := strings.CutPrefix(rest, agent+": "); ours {
+			if logged, err := time.Parse(time.RFC3339, stamp); err == nil {
+				at, text = logged, strings.TrimSpace(message)
+			}
+		}
+	}
+	return at, text
 }
