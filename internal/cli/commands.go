@@ -13,6 +13,8 @@ func (a *app) addCommands(root *cobra.Command) {
 	}
 	group("Record",
 		a.recordCommand(),
+		a.sessionsCommand(),
+		a.showCommand(),
 		a.sealCommand(),
 		a.installCommand(),
 		a.uninstallCommand(),
