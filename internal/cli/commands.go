@@ -25,6 +25,8 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.keysCommand(),
 	)
 	group("Gate",
+		a.checkCommand(),
+		a.policyCommand(),
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.rejectCommand(),

@@ -42,13 +42,13 @@ func (p *Policy) Judge(call Call, at Place) (d Decision) {
 	// Agents run a call whose hook has crashed, so a fault must end in a verdict.
 	defer func() {
 		if fault := recover(); fault != nil {
-			d = malformed(fmt.Sprint(faultPrefix, fault))
+			d = Malformed(fmt.Sprint(faultPrefix, fault))
 		}
 	}()
 	call.Class = p.ClassOf(call)
 	q, err := newQuestion(call, at)
 	if err != nil {
-		return malformed(err.Error())
+		return Malformed(err.Error())
 	}
 	q.breakDown()
 	var standing []objection
@@ -65,7 +65,8 @@ func (p *Policy) Judge(call Call, at Place) (d Decision) {
 
 const faultPrefix = "a fault in purser: "
 
-func malformed(cause string) Decision {
+// Malformed is the decision on a call that cannot be read.
+func Malformed(cause string) Decision {
 	r := builtin.Malformed()
 	return Decision{Verdict: Deny, Rules: []string{r.ID}, Reason: r.Reason + ": " + cause}
 }

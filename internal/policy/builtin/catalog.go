@@ -113,7 +113,7 @@ var catalog = [...]Rule{
 	changeSecret:    {"secret.change", Ask, Off, false, "overwrites or deletes credentials", ""},
 	exposeSecret:    {"secret.expose", Ask, Off, false, "may expose a credential", ""},
 	gitDiscard:      {"git.discard", Ask, Off, false, "discards uncommitted work", "set it aside with `git stash -u`"},
-	gitDropRef:      {"git.drop-ref", Ask, Off, false, "drops a branch, tag or stash that may hold the only copy", "`git branch -d` deletes only what is merged"},
+	gitDropRef:      {"git.drop-ref", Ask, Off, false, "drops a branch, tag or stash that may hold the only copy", ""},
 	gitRewrite:      {"git.rewrite", Ask, Off, false, "rewrites history, or removes the means to recover it", "work in a fresh clone"},
 	gitForcePush:    {"git.force-push", Ask, Off, false, "overwrites shared history", "push to a new branch"},
 	gitDeleteRemote: {"git.delete-remote", Ask, Off, false, "deletes a shared branch or tag", ""},
