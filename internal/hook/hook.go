@@ -90,7 +90,7 @@ func (c *Call) read() ([]byte, error) {
 	case len(payload) > MaxPayload:
 		return nil, errors.New("it has over 64 MiB")
 	}
-	return bytes.TrimPrefix(payload, []byte("\ufeff")), nil
+	return bytes.TrimLeft(payload, "\ufeff"), nil // PowerShell may add a mark to one that is there
 }
 
 func (c *Call) open(ctx context.Context) error {
