@@ -107,7 +107,12 @@ func (in Installer) Ungate(a agent.Hooker) (Change, error) {
 	}
 	hooks := *setup.Hooks
 	hooks.Gate, hooks.Strict = false, false
-	return in.hold(a, setup.Hooks, hooks)
+	change, err := in.hold(a, setup.Hooks, hooks)
+	if setup.Hooks.Gate {
+		// The cross-check cannot tell this from a gate that was tampered with.
+		change.Notes = append(change.Notes, "If a gated session goes on, its further calls are marked as having had no decision.")
+	}
+	return change, err
 }
 
 // hold replaces the hooks that are there, if any, and leaves a receipt.
