@@ -2,4 +2,4 @@ package builtin
 
 // Edition identifies the code that judges calls, so that a policy's digest
 // changes with it. A test holds it to the source; `go test -update` renews it.
-const Edition = "801d0ef43f55"
+const Edition = "62bd4957e226"

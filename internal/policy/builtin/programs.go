@@ -208,15 +208,17 @@ func (c *command) environment() string {
 // switch the gate off.
 func (c *command) purser() {
 	words := c.operands("--home")
-	if home := c.value("--home"); c.has("--help -h") || home != "" && c.zones.Zone(c.Path(home)) == temporary && !in(first(words), "install uninstall") {
-		return
-	}
+	// After another option, --help might only be its value.
+	helps := in(last(c.args), "--help -h") && len(words) == len(c.args)-1 && !c.hasWord("--")
+	plain := c.sub(slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "--json" })) // it takes no value
+	uses := func(terms ...string) bool { return plain.fits(terms) }
 	switch verb := first(words); {
-	case in(verb, "approve reject erase uninstall install hook"), !shell.Known(verb),
-		in(verb, "token vault") && !in(first(words[1:]), "list ls"),
-		verb == "keys" && len(words) > 1 && !in(words[1], "list ls show public"):
+	case helps:
+	case uses("approve|reject|erase|uninstall|install|hook"), !shell.Known(verb), slices.Index(c.args, verb) > furthest-2,
+		uses("token|vault", "*") && !in(first(tail(words)), "list ls"),
+		uses("keys", "*") && !in(first(tail(words)), "list ls show public"):
 		c.report(tamper)
-	case in(verb, "mcp"):
+	case verb == "mcp":
 		c.Exec(c.afterDashes())
 	}
 }
