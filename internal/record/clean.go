@@ -2,10 +2,10 @@ package record
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/user"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/purser-project/purser/capsule"
@@ -18,9 +18,9 @@ import (
 // Limits on what a capsule keeps, in characters.
 const (
 	ResultLimit = 200_000
-	labelLimit  = 2_000 // names, paths and other single lines
-	maxDepth    = 200   // deeper JSON is kept as text, since other verifiers recurse
-	maxEntries  = 1_000 // of side effects, and of env and usage
+	labelLimit  = 2_000    // names, paths and other single lines
+	maxDepth    = 200      // deeper JSON is kept as text, since other verifiers recurse
+	maxLabels   = 64 << 10 // bytes of side effects, of env and of usage, each
 )
 
 // A Cleaner redacts specs and then cuts them to size. Nothing else does either, and
@@ -77,10 +77,7 @@ func (c *Cleaner) Clean(s *capsule.Spec, dotenv bool) int {
 	for _, label := range []*string{&s.Model, &s.Tool, &s.AgentID, &s.PermissionMode, &s.PolicyReference, &s.Approver} {
 		*label = c.label(*label)
 	}
-	s.SideEffects = slices.Clone(s.SideEffects[:min(len(s.SideEffects), maxEntries)])
-	for i, effect := range s.SideEffects {
-		s.SideEffects[i] = c.label(effect)
-	}
+	s.SideEffects = c.labels(s.SideEffects)
 	if c.cleanEnv == nil || reflect.ValueOf(s.Env).UnsafePointer() != reflect.ValueOf(c.lastEnv).UnsafePointer() {
 		c.lastEnv, c.cleanEnv = s.Env, c.values(c.Env, s.Env)
 	}
@@ -154,20 +151,39 @@ func (c *Cleaner) json(raw json.RawMessage) json.RawMessage {
 	return clean
 }
 
+func (c *Cleaner) labels(all []string) (clean []string) {
+	size := 0
+	for i, text := range all {
+		if size += len(text); size > maxLabels {
+			return append(clean, fmt.Sprintf("[CUT: %d more]", len(all)-i))
+		}
+		clean = append(clean, c.label(text))
+	}
+	return clean
+}
+
 // values merges maps into a clean one.
 func (c *Cleaner) values(all ...map[string]any) map[string]any {
-	clean := map[string]any{}
+	clean, size := map[string]any{}, 0
 	for _, values := range all {
 		for name, value := range values {
-			if len(clean) == maxEntries {
-				return clean
-			}
 			switch v := value.(type) {
-			case nil, bool, int, int64, float64, json.Number:
+			case nil, bool, int, int64, float64:
 			case string:
-				value = cutText(string(c.redact([]byte(name), []byte(v))), labelLimit)
+				text := cutText(string(c.redact([]byte(name), []byte(v))), labelLimit)
+				value, size = text, size+len(text)
+			case json.Number:
+				raw := CutJSON(c.json(json.RawMessage(v)), labelLimit)
+				if value, size = raw, size+len(raw); raw[0] != '"' {
+					value = json.Number(raw)
+				}
 			default:
-				value = CutJSON(c.json(agent.Raw(v)), labelLimit)
+				raw := CutJSON(c.json(agent.Raw(v)), labelLimit)
+				value, size = raw, size+len(raw)
+			}
+			if size += len(name) + 8; size > maxLabels {
+				clean["[CUT]"] = "there were more"
+				return clean
 			}
 			clean[c.label(name)] = value
 		}
@@ -177,7 +193,7 @@ func (c *Cleaner) values(all ...map[string]any) map[string]any {
 
 // fit cuts the largest fields until the capsule is within its limit.
 func fit(s *capsule.Spec) {
-	const room = format.MaxCapsule - 256<<10 // for the other fields and the layout
+	const room = format.MaxCapsule - 3*6*maxLabels - 256<<10 // less the other fields, all escaped
 	texts := []*string{&s.Prompt, &s.Narrative, &s.Thinking, &s.Response}
 	values := []*json.RawMessage{&s.Arguments, &s.Result, &s.Structured}
 	size := func(s *capsule.Spec, exact bool) (n int) {
@@ -189,11 +205,6 @@ func fit(s *capsule.Spec) {
 			}
 		}
 		return n + len(s.Arguments) + len(s.Result) + len(s.Structured)
-	}
-	if len(s.SideEffects)+len(s.Env)+len(s.Usage) > 16 {
-		for s.SideEffects != nil && len(agent.Raw(s.SideEffects)) > 100<<10 {
-			s.SideEffects = s.SideEffects[:len(s.SideEffects)/2]
-		}
 	}
 	if size(s, false) <= room {
 		return

@@ -1,0 +1,118 @@
+package sqlite
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func exec(t *testing.T, s *Store, sql string) {
+	t.Helper()
+	if err := s.Update(t.Context(), func(tx db.Tx) error { return tx.Exec(sql) }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func count(t *testing.T, s *Store, sql string) (n int64) {
+	t.Helper()
+	if err := s.View(t.Context(), func(tx db.Tx) error {
+		return tx.Query(sql, func(_ int, r db.Row) error { n = r.Int(0); return nil })
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return n
+}
+
+func TestMigrationKeepsRowsAndANewerFileIsLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a b?#%", "ledger.db")
+	s := must(Open(t.Context(), path))
+	exec(t, s, "INSERT INTO nodes VALUES (7, x'01')")
+	_ = s.Close()
+
+	if _, err := open(t.Context(), path, append(migrations(), "ALTER TABLE nodes ADD extra DEFAULT 1", "nonsense")); err == nil {
+		t.Fatal("a broken step passed")
+	}
+	s = must(open(t.Context(), path, append(migrations(), "ALTER TABLE nodes ADD extra DEFAULT 5")))
+	if got := count(t, s, "SELECT id + extra FROM nodes"); got != 12 {
+		t.Errorf("after a failed migration and a good one, the row gives %d", got)
+	}
+	_ = s.Close()
+
+	before := must(os.ReadFile(path))
+	for _, open := range []func(context.Context, string) (*Store, error){Open, OpenReadOnly} {
+		if _, err := open(t.Context(), path); !errors.Is(err, format.ErrNewer) || !strings.Contains(err.Error(), path) {
+			t.Errorf("got %v", err)
+		}
+	}
+	if !bytes.Equal(before, must(os.ReadFile(path))) {
+		t.Error("the newer ledger was changed")
+	}
+}
+
+func TestAnotherFileIsLeftAlone(t *testing.T) {
+	text, database := filepath.Join(t.TempDir(), "notes.txt"), filepath.Join(t.TempDir(), "app.db")
+	_ = os.WriteFile(text, bytes.Repeat([]byte("notes\n"), 200), 0o600)
+	c := must(connect(database))
+	_ = c.script("CREATE TABLE users (name)")
+	_ = c.Close()
+	for _, path := range []string{text, database} {
+		before := must(os.ReadFile(path))
+		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "not a ledger") {
+			t.Errorf("%s: %v", path, err)
+		}
+		if entries, _ := os.ReadDir(filepath.Dir(path)); len(entries) != 1 || !bytes.Equal(before, must(os.ReadFile(path))) {
+			t.Errorf("%s was changed, or has neighbours: %v", path, entries)
+		}
+	}
+}
+
+func TestAWaitingWriterGivesUpAndReadersDoNotWait(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	first, second := must(Open(t.Context(), path)), must(Open(t.Context(), path))
+	defer first.Close()
+	defer second.Close()
+	_ = first.Update(t.Context(), func(tx db.Tx) error {
+		_ = tx.Exec("INSERT INTO nodes VALUES (1, x'01')")
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		if err := second.Update(ctx, func(db.Tx) error { return nil }); !errors.Is(err, db.ErrBusy) {
+			t.Errorf("the second writer got %v", err)
+		}
+		if count(t, second, "SELECT count(*) FROM nodes") != 0 {
+			t.Error("a reader saw what was not committed")
+		}
+		return nil
+	})
+	exec(t, second, "INSERT INTO nodes VALUES (2, x'02')") // the wait that was given up holds nothing
+	exec(t, first, "INSERT INTO nodes VALUES (3, x'03')")
+}
+
+func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
+	s := must(Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db")))
+	defer s.Close()
+	exec(t, s, "INSERT INTO nodes VALUES (1, x'01')")
+	exec(t, s, "PRAGMA max_page_count = 1")
+	large := func(tx db.Tx) error { return tx.Exec("INSERT INTO nodes VALUES (2, zeroblob(1000000))") }
+	if err := s.Update(t.Context(), large); err == nil || !strings.Contains(err.Error(), "the disk is full") {
+		t.Fatalf("got %v", err)
+	}
+	exec(t, s, "PRAGMA max_page_count = 1000000")
+	if err := s.Update(t.Context(), large); err != nil || count(t, s, "SELECT count(*) FROM nodes") != 2 {
+		t.Errorf("with room again: %v", err)
+	}
+}
