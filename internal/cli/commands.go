@@ -22,6 +22,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.hookCommand(),
 	)
 	group("Prove",
+		a.verifyCommand(),
 		a.keysCommand(),
 	)
 	group("Gate",

@@ -17,6 +17,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/term"
+	"github.com/purser-project/purser/internal/verify"
 )
 
 type recordFlags struct {
@@ -69,8 +70,19 @@ func (a *app) record(ctx context.Context, paths []string, flags recordFlags) err
 	for _, problem := range summary.Problems {
 		a.warn(problem)
 	}
-	if err := a.printRecorded(summary, finder.Looked, flags); err != nil {
+	var verified *verify.Report
+	var verifyErr error
+	if flags.finalize {
+		verified, verifyErr = a.verify(ctx, nil, nil)
+	}
+	if err := errors.Join(a.printRecorded(summary, verified, finder.Looked, flags), verifyErr); err != nil {
 		return err
+	}
+	if verified != nil && !a.json {
+		a.printVerified(verified)
+	}
+	if verified != nil && !verified.Valid {
+		return errNo
 	}
 	if len(paths) > 0 && len(summary.Problems) > 0 {
 		return fmt.Errorf("%s could not be read", term.Count(len(summary.Problems), "file"))
@@ -139,7 +151,7 @@ func (a *app) recordSources(ctx context.Context, cfg *config.Config, sources []r
 	return recorder.Record(ctx, sources)
 }
 
-func (a *app) printRecorded(s *record.Summary, looked []string, flags recordFlags) error {
+func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked []string, flags recordFlags) error {
 	if a.json {
 		problems := []string{}
 		for _, problem := range s.Problems {
@@ -147,10 +159,11 @@ func (a *app) printRecorded(s *record.Summary, looked []string, flags recordFlag
 		}
 		return a.printJSON(struct {
 			*record.Summary
-			DryRun bool     `json:"dry_run"`
-			Looked []string `json:"looked"`
-			Errors []string `json:"problems"`
-		}{s, flags.dryRun, looked, problems})
+			DryRun   bool           `json:"dry_run"`
+			Looked   []string       `json:"looked"`
+			Errors   []string       `json:"problems"`
+			Verified *verify.Report `json:"verify,omitzero"`
+		}{s, flags.dryRun, looked, problems, verified})
 	}
 	switch {
 	case s.Transcripts == 0 && len(looked) > 0 && flags.since.IsZero():

@@ -28,13 +28,10 @@ func (r *Reader) Log() (log format.Log, err error) {
 		return nil
 	})
 	if err == nil && rows != 1 {
-		err = fmt.Errorf("%w: it has %d heads", ErrNoHead, rows)
+		err = fmt.Errorf("%w: it has %d heads", format.ErrNoHead, rows)
 	}
 	return log, err
 }
-
-// ErrNoHead reports that the log's head was deleted or doubled.
-var ErrNoHead = errors.New("the ledger's log is damaged")
 
 func (r *Reader) chains(where string, args db.Args) (chains []format.Chain, err error) {
 	err = r.tx.Query(`SELECT id, agent, session, length, head, owner, title, cwd, started_at, ended_at, gated_at, tool_calls,

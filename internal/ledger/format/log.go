@@ -133,3 +133,6 @@ type Log struct {
 	Checkpoint string
 	Signer     string // the current capsule key: public, in hex
 }
+
+// ErrNoHead reports that the log's head was deleted or doubled.
+var ErrNoHead = errors.New("the ledger's log is damaged")

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/keys"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/term"
+	"github.com/purser-project/purser/internal/verify"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var key string
+	cmd := &cobra.Command{
+		Use:   "verify [SESSION]",
+		Short: "Check that nothing was changed, removed or added",
+		Long: `Check every hash, signature and link of the ledger or of one session, and the signed
+log that covers them. It writes nothing and needs no private key.
+
+The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
+		Example: "  purser verify\n  purser verify last\n  purser verify --key alice.pub",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, sessions []string) (err error) {
+			var pinned ed25519.PublicKey
+			if cmd.Flags().Changed("key") { // an unset variable in a script must not unpin the key
+				if pinned, err = readPublicKey(key); err != nil {
+					return hint.Wrap(fmt.Errorf("--key: %w", err), "`purser keys public` prints the key on the machine that recorded")
+				}
+			}
+			report, err := a.verify(cmd.Context(), sessions, pinned)
+			if err != nil {
+				return err
+			}
+			if !a.json {
+				a.printVerified(report)
+			} else if err := a.printJSON(report); err != nil {
+				return err
+			}
+			if !report.Valid {
+				return errNo
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&key, "key", "", "require this public `KEY`: 64 hex digits, or a file that holds them")
+	return cmd
+}
+
+// verify checks the session that is named, or with none the whole ledger.
+func (a *app) verify(ctx context.Context, sessions []string, pinned ed25519.PublicKey) (report *verify.Report, err error) {
+	options := verify.Options{Key: pinned}
+	if term.Is(a.stderr) {
+		bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription("Verifying"),
+			progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(100*time.Millisecond))
+		options.Progress = func(done, total int64) {
+			if bar.GetMax64() != total {
+				bar.ChangeMax64(total)
+			}
+			_ = bar.Set64(done) // a bar that cannot be drawn is no reason to stop
+		}
+		defer func() { _ = bar.Clear() }()
+	}
+	err = a.read(ctx, func(cfg *config.Config, r *ledger.Reader) error {
+		for _, name := range sessions {
+			chain, err := r.Find(sessionName(name))
+			if err != nil {
+				return err
+			}
+			options.Only = verify.Name{Agent: chain.Agent, Session: chain.Session}
+		}
+		if set, err := keys.Load(cfg.Home); err == nil { // whoever only checks has none
+			options.HomeKey = keys.Public(set.Capsule())
+		}
+		if report, err = verify.Ledger(ctx, r, options); errors.Is(err, format.ErrNewer) {
+			return hint.Wrap(err, "upgrade purser; this is no sign of tampering")
+		}
+		return err
+	})
+	return report, err
+}
+
+// readPublicKey reads a key in hex, or from the file that arg names.
+func readPublicKey(arg string) (ed25519.PublicKey, error) {
+	parse := func(text string) ed25519.PublicKey {
+		if key, err := hex.DecodeString(strings.TrimSpace(text)); err == nil && len(key) == ed25519.PublicKeySize {
+			return key
+		}
+		return nil
+	}
+	if key := parse(arg); key != nil {
+		return key, nil
+	}
+	f, err := os.Open(arg)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%q is neither 64 hex digits nor a file", arg)
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, 4096))
+	if err != nil {
+		return nil, err
+	}
+	// Editors and PowerShell add a byte-order mark, and the latter may write UTF-16.
+	text := strings.NewReplacer("\ufeff", "", "\xff\xfe", "", "\xfe\xff", "", "\x00", "").Replace(string(data))
+	if _, member, isJSON := strings.Cut(text, `"public_key"`); isJSON { // from `keys public --json`
+		text, _, _ = strings.Cut(strings.TrimLeft(member, ":\" \t\r\n"), `"`)
+	}
+	if key := parse(text); key != nil {
+		return key, nil
+	}
+	if len(data) == ed25519.SeedSize {
+		return nil, fmt.Errorf("%s looks like a private key, which should stay where it was made", arg)
+	}
+	return nil, fmt.Errorf("%s does not hold a public key of 64 hex digits", arg)
+}
+
+func (a *app) printVerified(r *verify.Report) {
+	const shown = 20
+	if r.Valid {
+		pinned := ""
+		if r.Pinned {
+			pinned = ", as pinned"
+		}
+		fmt.Fprintf(a.stdout, "Verified %s in %s, signed by %.16s%s.\n", term.Count(r.Capsules, "capsule"), term.Count(r.Chains, "session"), r.Key, pinned)
+	} else {
+		total := len(r.Problems) + r.Unlisted
+		fmt.Fprintf(a.stdout, "NOT VERIFIED: %s.\n", term.Count(total, "problem"))
+		for _, problem := range r.Problems[:min(len(r.Problems), shown)] {
+			fmt.Fprintf(a.stdout, "  %s\n", term.Line(problem.String(), 400))
+		}
+		if total > shown {
+			fmt.Fprintf(a.stdout, "  and %d more; --json lists up to %d\n", total-shown, verify.MaxProblems)
+		}
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(a.stdout, "Warning: %s.\n", warning)
+	}
+	if r.Valid {
+		fmt.Fprintf(a.stdout, "Not proved:\n  - %s\n", strings.Join(r.Unproven, "\n  - "))
+	}
+}

@@ -1,0 +1,117 @@
+// Package verify checks a ledger against its own signed bytes.
+//
+// It needs no private key, writes nothing, and knows the ledger only through a
+// [Reader]. The work has four parts: the genesis capsule says which keys to trust
+// (trust.go), every core checks seals (seal.go, stream.go), and one pass in the
+// log's order follows the chains (chains.go) and rebuilds the tree (log.go).
+package verify
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+// A Reader gives one snapshot of a ledger. Nothing that it returns is trusted.
+type Reader interface {
+	// Log returns the stored head of the log, or [format.ErrNoHead].
+	Log() (format.Log, error)
+	// Chains returns the index of chains.
+	Chains() ([]format.Chain, error)
+	// Leaves calls fn for each row from a leaf on, in order, and returns fn's error.
+	// fn may keep the row.
+	Leaves(from int64, fn func(format.Row) error) error
+}
+
+// A Name names a chain.
+type Name struct {
+	Agent   string `json:"agent"`
+	Session string `json:"session"`
+}
+
+func (n Name) String() string { return n.Agent + "/" + n.Session }
+
+func ownChain() Name { return Name{format.OwnAgent, format.OwnSession} }
+
+// Options say what to check, and what is known from outside the ledger.
+type Options struct {
+	// Key, if set, is the key that the ledger must have begun with.
+	Key ed25519.PublicKey
+	// HomeKey, if set, is the key that this machine signs with. A ledger that has
+	// another draws a warning: it may be somebody else's.
+	HomeKey ed25519.PublicKey
+	// Only, if set, is the one session whose capsules are checked. The others still
+	// count as leaves, since only the whole log shows where the session ends.
+	Only Name
+	// Progress, if set, hears now and then how many rows are done.
+	Progress func(done, total int64)
+}
+
+// opens reports whether the capsules of a chain are checked.
+func (o *Options) opens(chain Name) bool {
+	return o.Only == Name{} || chain == o.Only || chain == ownChain()
+}
+
+// Ledger checks a ledger. What is wrong with it is in the report. An error means
+// that there is no verdict, as for a ledger that needs a newer purser ([format.ErrNewer]).
+func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
+	stored, headErr := r.Log()
+	if headErr != nil && !errors.Is(headErr, format.ErrNoHead) {
+		return nil, headErr
+	}
+	index, err := r.Chains()
+	if err != nil {
+		return nil, err
+	}
+	trust, err := readTrust(r, stored, options.Key)
+	if err != nil {
+		return nil, err
+	}
+
+	report := &Report{}
+	if trust.foreign {
+		report.add(inChain(ownChain(), 0, fmt.Sprintf("the ledger is signed with the key %x, not with the one given", trust.key.public)))
+	}
+	log := newLog(report, trust, stored, headErr)
+	chains := newChains(report, &options)
+	// From the least number on, or a row with a negative leaf would go unseen.
+	rows := func(fn func(format.Row) error) error { return r.Leaves(math.MinInt64, fn) }
+	check := func(e *entry) {
+		if options.opens(e.filed()) {
+			e.open(trust.key)
+		}
+		e.hashLeaf()
+	}
+	err = stream(ctx, rows, check, func(e *entry) error {
+		// Anybody can sign a capsule that claims a newer format, so it excuses no foreign key.
+		if errors.Is(e.fault, format.ErrNewer) && !trust.foreign {
+			return fmt.Errorf("leaf %d of the ledger has format %d: %w", e.Leaf, e.version, e.fault)
+		}
+		chains.add(e)
+		log.add(e)
+		if options.Progress != nil && log.tree.Size%1024 == 0 {
+			options.Progress(log.tree.Size, max(stored.Size, log.tree.Size))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if log.tree.Size == 0 && stored.Checkpoint == "" && len(index) == 0 {
+		report = &Report{}
+		report.add(Problem{Reason: "the ledger is empty, so there is nothing to verify"})
+	} else {
+		chains.finish(index, log.whole())
+		if trust.genesis == nil && !chains.broken(ownChain()) {
+			report.add(inChain(ownChain(), 0, "the log does not begin with the capsule that names its keys"))
+		}
+		log.finish(chains.lost)
+	}
+	report.conclude(trust, &options)
+	return report, nil
+}
