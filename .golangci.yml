@@ -62,9 +62,10 @@ linters:
             - pkg: github.com/purser-project/purser/internal/vault
             - pkg: github.com/purser-project/purser/internal/config
             - pkg: github.com/purser-project/purser/internal/term
+            - pkg: github.com/purser-project/purser/internal/timeline
         below-floor-2:
           files:
-            - &floor1 "${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
+            - &floor1 "${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
             - *public
             - *floor0
             - "!$test"
@@ -73,9 +74,10 @@ linters:
             - pkg: github.com/purser-project/purser/internal/record
             - pkg: github.com/purser-project/purser/internal/export
             - pkg: github.com/purser-project/purser/internal/install
+            - pkg: github.com/purser-project/purser/internal/audit
         below-floor-3:
           files:
-            - &floor2 "${base-path}/internal/{gate,record,export,install}/**"
+            - &floor2 "${base-path}/internal/{gate,record,export,install,audit}/**"
             - *public
             - *floor0
             - *floor1
@@ -112,8 +114,8 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
-            - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term}/**"
-            - "!${base-path}/internal/{gate,record,export,install}/**"
+            - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
+            - "!${base-path}/internal/{gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"
