@@ -14,6 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
 	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/hook"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/term"
@@ -83,6 +84,9 @@ func (a *app) record(ctx context.Context, paths []string, flags recordFlags) err
 	}
 	if verified != nil && !verified.Valid {
 		return errNo
+	}
+	if len(paths) == 0 && summary.Capsules > 0 && !a.json && !flags.dryRun {
+		a.suggestHooks(cfg, finder.Sources)
 	}
 	if len(paths) > 0 && len(summary.Problems) > 0 {
 		return fmt.Errorf("%s could not be read", term.Count(len(summary.Problems), "file"))
@@ -186,6 +190,27 @@ func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked [
 		fmt.Fprintf(a.stdout, "Next: %s\n", a.command("sessions"))
 	}
 	return nil
+}
+
+// suggestHooks speaks up if the hooks of an agent in use have never fired.
+func (a *app) suggestHooks(cfg *config.Config, sources []record.Source) {
+	var retention []string
+	asked, missing := map[string]bool{}, false
+	for _, source := range sources {
+		if info := source.Adapter.Info(); !asked[info.Name] {
+			if asked[info.Name] = true; hook.LastFired(cfg.Home, info.Name).IsZero() {
+				missing, retention = true, append(retention, info.Retention)
+			}
+		}
+	}
+	if missing {
+		fmt.Fprintf(a.stderr, "To seal new turns as they happen: %s\n", a.command("install"))
+	}
+	for _, warning := range retention {
+		if warning != "" {
+			fmt.Fprintln(a.stderr, warning)
+		}
+	}
 }
 
 func describeSummary(s *record.Summary) string {

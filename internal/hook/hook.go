@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/config"
@@ -23,6 +24,10 @@ import (
 
 // MaxPayload is the most bytes that a hook reads.
 const MaxPayload = 64 << 20
+
+// deadline bounds how long an agent waits for recording. What is left of a long
+// backlog falls to the next hook.
+const deadline = 8 * time.Second
 
 // A Call is one run of the hook. The process must exit when it is over.
 type Call struct {
@@ -135,6 +140,8 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	if c.cfg.Excluded(event.Dir) {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
 	finder := record.Finder{Session: event.Session}
 	for _, path := range event.Transcripts {
 		finder.Under(c.Agent, path)

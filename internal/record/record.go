@@ -70,7 +70,9 @@ type step struct {
 // what was sealed before it, and the next run goes on from there.
 func (r *Recorder) Record(ctx context.Context, sources []Source) (*Summary, error) {
 	summary := &Summary{}
-	sources = slices.DeleteFunc(sources, func(s Source) bool { return s.Modified.Before(r.Since) })
+	if !r.Since.IsZero() {
+		sources = slices.DeleteFunc(slices.Clone(sources), func(s Source) bool { return s.Modified.Before(r.Since) })
+	}
 	summary.Transcripts = len(sources)
 	tasks, err := changed(ctx, r.sink, sources)
 	if err != nil || len(tasks) == 0 {
