@@ -127,7 +127,7 @@ func (s *Sealed) UnmarshalJSON(data []byte) error {
 		SignaturePQ string         `json:"signature_pq"`
 		SignedAt    string         `json:"signed_at"`
 		SignedBy    string         `json:"signed_by"`
-		Content     jsontext.Value `json:",embed"`
+		Content     jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the options of encoding/json
 	}
 	if err := json.Unmarshal(data, &flat); err != nil {
 		return err

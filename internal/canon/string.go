@@ -11,7 +11,7 @@ import (
 // AppendString appends s as a JSON string.
 func AppendString(dst []byte, s string) []byte {
 	// The bytes are only read, and this spares a copy of every text that is sealed.
-	return AppendBytes(dst, unsafe.Slice(unsafe.StringData(s), len(s))) //nolint:gosec
+	return AppendBytes(dst, unsafe.Slice(unsafe.StringData(s), len(s))) // only read
 }
 
 // AppendBytes appends the text s as a JSON string.
