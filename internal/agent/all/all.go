@@ -9,5 +9,8 @@ import (
 
 // Adapters returns every adapter. A file that several recognise goes to the first.
 func Adapters() []agent.Adapter {
-	return []agent.Adapter{claude.Adapter{}, codex.Adapter{}}
+	return []agent.Adapter{
+		claude.Adapter{},
+		codex.Adapter{},
+	}
 }
