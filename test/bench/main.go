@@ -1,0 +1,88 @@
+// Bench measures purser against its targets; scripts/bench builds and runs it.
+//
+// A measure is a function in a file of its own, listed in measures. It drives the
+// real binary, checks that the work was done, and takes each ratio from runs that
+// alternate, so that both sides meet the same noise.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+)
+
+type measure struct {
+	name, about string
+	run         func(*bench)
+}
+
+func measures() []measure {
+	return []measure{
+		{"record", "capsules recorded a second", recordRate},
+		{"verify", "capsules verified a second", verifyRate},
+		{"stop", "the Stop hook on a long session", stopHook},
+		{"unchanged", "record over sessions that have not changed", unchanged},
+		{"scale", "time and memory for 1 GB", scale},
+		{"size", "the ledger's size against real transcripts", ledgerSize},
+		{"gate", "the gate's hook, also on a million capsules", gateHook},
+		{"busy", "the gate's hook during a long record", gateWhileBusy},
+	}
+}
+
+func main() {
+	b := &bench{}
+	flag.BoolVar(&b.quick, "quick", false, "use small sizes, to try a change; the targets are for the full ones")
+	flag.StringVar(&b.work, "work", "", "the `folder` for transcripts and ledgers")
+	flag.StringVar(&b.peers, "peers", "", "the `folder` where the peers are installed")
+	flag.Usage = usage
+	flag.Parse()
+	chosen := slices.DeleteFunc(measures(), func(m measure) bool { return flag.NArg() > 0 && !slices.Contains(flag.Args(), m.name) })
+	if b.work == "" || len(chosen) < flag.NArg() {
+		usage()
+		os.Exit(2)
+	}
+	self, err := os.Executable()
+	check(err)
+	b.bin = filepath.Dir(self)
+
+	for _, m := range chosen {
+		start := time.Now()
+		fmt.Fprintf(os.Stderr, "%s: ", m.about)
+		m.run(b)
+		check(os.RemoveAll(filepath.Join(b.work, "homes")))
+		fmt.Fprintf(os.Stderr, "took %s\n", time.Since(start).Round(time.Second))
+	}
+	fmt.Printf("\n%s/%s, %d cores, %s, %s sizes\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), pick(b, "full", "quick"))
+	b.table.print(os.Stdout)
+	if b.table.missed {
+		os.Exit(1)
+	}
+}
+
+func usage() {
+	fmt.Fprint(os.Stderr, "usage: scripts/bench [--quick] [MEASURE...]\n\n")
+	for _, m := range measures() {
+		fmt.Fprintf(os.Stderr, "  %-10s %s\n", m.name, m.about)
+	}
+	fmt.Fprintln(os.Stderr)
+	flag.PrintDefaults()
+}
+
+// check ends the run: a figure means nothing if the work behind it failed.
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "\nbench:", err)
+		os.Exit(2)
+	}
+}
+
+// expect ends the run unless a program did all of its work.
+func expect[T comparable](what string, got, want T) {
+	if got != want {
+		check(fmt.Errorf("%s: got %v, want %v", what, got, want))
+	}
+}
