@@ -24,7 +24,7 @@ func selfTimed(cmd *exec.Cmd, all int) timing {
 func (m machine) qp(task, dir string) *exec.Cmd {
 	script, err := filepath.Abs(filepath.Join("test", "bench", "qp.py"))
 	check(err)
-	return m.command(m.python(), script, task, m.ledger(), dir, fmt.Sprint(pick(m.bench, 2000, 300)))
+	return m.command(m.python(), script, task, m.ledger(), dir, fmt.Sprint(pick(m.bench, 500, 200)))
 }
 
 func (b *bench) python() string { return filepath.Join(b.peers, "venv", "bin", "python") }
