@@ -27,6 +27,11 @@ import (
 // errNo ends a command whose check said no, and which has said why.
 var errNo = errors.New("the check failed")
 
+// exitStatus ends a command with the status of a program that it ran.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
 // app is what every command shares: the streams and the global flags.
 type app struct {
 	stdin          io.Reader
@@ -49,6 +54,9 @@ func Main(args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	failed, err := root.ExecuteContextC(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	switch {
 	case err == nil:
 		return 0

@@ -31,6 +31,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.rejectCommand(),
+		a.mcpCommand(),
 	)
 }
 

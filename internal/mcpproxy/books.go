@@ -1,0 +1,222 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/canon"
+	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/policy"
+	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/term"
+)
+
+// maxBacklog is the most bytes that wait in memory for a ledger that cannot be written.
+const maxBacklog = 2 * MaxMessage
+
+// books puts calls to the gate and seals them. The ledger is opened at the first call,
+// and again at each later one if that failed.
+type books struct {
+	*Options
+	server  []string // its command line or its URL
+	started time.Time
+
+	mu       sync.Mutex
+	ledger   *ledger.Ledger
+	recorder *record.Recorder
+	session  string
+	begun    bool
+	closed   bool
+	backlog  []capsule.Spec // what could not be sealed yet, in order
+	waiting  int            // its size
+	lost     int
+}
+
+// A call is a tool call that went to the server.
+type call struct {
+	id, fingerprint string
+	tool            string
+	began           time.Time
+}
+
+// fingerprint is the same for the same call, however its JSON is laid out.
+func fingerprint(m *message) string {
+	arguments := argumentsOf(m)
+	if canonical, err := canon.Append(nil, arguments); err == nil {
+		arguments = canonical
+	}
+	return agent.Digest(m.params.text("name"), string(arguments))
+}
+
+func argumentsOf(m *message) json.RawMessage {
+	if arguments := m.params.get("arguments"); arguments != nil && arguments.Kind() != 'n' {
+		return json.RawMessage(arguments)
+	}
+	return json.RawMessage("{}")
+}
+
+func newID() string { return strings.ToLower(rand.Text()) }
+
+func (b *books) open() error {
+	if b.closed {
+		return errors.New("the proxy is shutting down")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), gate.Patience)
+	defer cancel()
+	if b.ledger == nil {
+		l, err := ledger.Open(ctx, b.Config.Home, b.Config.DB)
+		if err != nil {
+			return err
+		}
+		// Keyed, because a command line or a URL may hold a password.
+		place := l.Keys().MAC(append([]string{"mcp session", b.Dir}, b.server...)...)
+		b.ledger, b.session = l, cmp.Or(b.Session, b.Name+"-"+place[:12])
+	}
+	return nil
+}
+
+// begin is dated to the proxy's start, so that the cross-check also marks the calls
+// that ran before the ledger could first be written.
+func (b *books) begin() error {
+	if b.begun {
+		return nil
+	}
+	g := gate.Gate{Config: b.Config, Ledger: b.ledger, Now: func() time.Time { return b.started }}
+	err := g.Begin(context.Background(), Agent, b.session, b.Dir)
+	b.begun = err == nil
+	return err
+}
+
+// admit judges a call and seals it. It returns nil and the reason if the call may not
+// run, as it may not if it has a flaw.
+func (b *books) admit(m *message, flaw error) (*call, string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c := &call{id: newID(), fingerprint: fingerprint(m), tool: toolName(b.Name, m.params.text("name")), began: time.Now()}
+	spec := capsule.Spec{
+		Key: c.id, Kind: capsule.KindCall, Timestamp: c.began, Env: map[string]any{"cwd": b.Dir},
+		Tool: c.tool, Arguments: argumentsOf(m), Fingerprint: c.fingerprint,
+	}
+	spec.Summary = policy.Subject(policy.Call{Tool: c.tool, Class: policy.MCP, Input: spec.Arguments})
+	var outcome gate.Outcome
+	if flaw != nil {
+		outcome.Message = gate.Refusal(flaw)
+	} else {
+		outcome = b.decide(agent.Call{ID: c.id, Tool: c.tool, Class: string(policy.MCP), Input: spec.Arguments, Fingerprint: c.fingerprint})
+	}
+	if !outcome.Run {
+		c, spec.Status, spec.Result = nil, capsule.StatusBlocked, agent.Raw(outcome.Message)
+	}
+	if b.queue(spec); outcome.Unsealed == nil { // or the call would wait for the ledger twice
+		b.flush()
+	}
+	return c, outcome.Message
+}
+
+func (b *books) decide(c agent.Call) gate.Outcome {
+	g := gate.Gate{Config: b.Config, Adapters: b.Adapters, Unavailable: b.open()}
+	if g.Unavailable == nil {
+		g.Unavailable = b.begin()
+	}
+	if g.Unavailable == nil {
+		g.Ledger = b.ledger
+	}
+	outcome := g.Decide(context.Background(), gate.Request{Agent: Agent, Session: b.session, Dir: b.Dir, Call: c})
+	if outcome.Unsealed != nil {
+		b.Warn(fmt.Errorf("the verdict %q on %s was not sealed: %w", outcome.Verdict, c.Tool, outcome.Unsealed))
+	}
+	if outcome.NotifyErr != nil {
+		b.Warn(fmt.Errorf("notify: %w", outcome.NotifyErr))
+	}
+	return outcome
+}
+
+func (b *books) finish(c *call, result []byte, success bool) {
+	b.seal(capsule.Spec{
+		Key: c.id, Kind: capsule.KindResult, Timestamp: time.Now(), Tool: c.tool, Fingerprint: c.fingerprint,
+		Result: result, Success: &success, DurationMS: time.Since(c.began).Milliseconds(),
+	})
+}
+
+func (b *books) seal(spec capsule.Spec) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.queue(spec)
+	b.flush()
+}
+
+func sizeOf(spec *capsule.Spec) int { return 1<<10 + len(spec.Arguments) + len(spec.Result) }
+
+func (b *books) queue(spec capsule.Spec) {
+	if b.waiting+sizeOf(&spec) > maxBacklog {
+		b.lost++
+		return
+	}
+	b.backlog, b.waiting = append(b.backlog, spec), b.waiting+sizeOf(&spec)
+}
+
+// flush seals the backlog, and after it a gap for whatever had no room in it.
+func (b *books) flush() {
+	for len(b.backlog) > 0 {
+		spec := b.backlog[0]
+		if err := b.write(spec); err != nil {
+			b.Warn(fmt.Errorf("%s not sealed yet: %w", term.Count(len(b.backlog), "capsule"), err))
+			if _, never := errors.AsType[*ledger.RefusedError](err); !never {
+				return
+			}
+			if spec.Kind != capsule.KindGap {
+				b.lost++
+			}
+		}
+		b.backlog[0] = capsule.Spec{}
+		if b.backlog, b.waiting = b.backlog[1:], b.waiting-sizeOf(&spec); len(b.backlog) == 0 && b.lost > 0 {
+			b.queue(agent.Gap{File: b.Name, Reason: fmt.Sprintf("%d of the calls and results could not be sealed", b.lost)}.Spec(newID()))
+			b.lost = 0
+		}
+	}
+}
+
+func (b *books) write(spec capsule.Spec) error {
+	err := b.open()
+	if err == nil {
+		err = b.begin()
+	}
+	if err == nil && b.recorder == nil {
+		if b.recorder, err = record.New(b.Config, b.ledger); err != nil {
+			b.recorder = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// Redacting comes out of the same time, so a large spec gets more.
+	ctx, cancel := context.WithTimeout(context.Background(), gate.Patience*time.Duration(1+sizeOf(&spec)>>21))
+	defer cancel()
+	w := ledger.Write{Agent: Agent, Session: b.session, Origin: format.FromSDK, Dir: b.Dir, Specs: []capsule.Spec{spec}}
+	_, err = b.recorder.Seal(ctx, w, &record.Summary{})
+	return err
+}
+
+func (b *books) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.flush(); len(b.backlog) > 0 {
+		b.Warn(fmt.Errorf("the record lacks %s, as the ledger could not be written", term.Count(len(b.backlog)+b.lost, "capsule")))
+	}
+	if b.closed = true; b.ledger != nil {
+		if err := b.ledger.Close(); err != nil {
+			b.Warn(err)
+		}
+	}
+}
