@@ -37,7 +37,9 @@ func (c *chain) addCall(w *Write, d *draft, m mark, known bool) (mark, error) {
 	if decided && (!known || decision.sequence > m.sequence) {
 		parent = decision.id.String()
 	}
-	if decided && d.status != capsule.StatusBlocked && decision.has(approved|asks) && decision.covers(m) {
+	// Where the gate had the agent ask, only the transcript knows that a person said yes.
+	answered := spec.AuthorityType == capsule.HumanApproved && !decision.has(approved)
+	if decided && !answered && d.status != capsule.StatusBlocked && decision.has(approved|asks) && decision.covers(m) {
 		spec.AuthorityType, spec.Approver, changed = capsule.Escalated, decision.text, true
 		if decision.has(approved) {
 			spec.AuthorityType = capsule.HumanApproved
