@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/purser-project/purser/internal/agent"
@@ -158,6 +159,9 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	}
 	// The transcript goes first, so that what only the payload knows follows its prompt.
 	summary, err := recorder.Record(ctx, finder.Sources)
+	if event.Starts { // so far it may hold only a long system prompt
+		summary.Problems = slices.DeleteFunc(summary.Problems, func(err error) bool { return errors.Is(err, record.ErrNothingRead) })
+	}
 	if err == nil && len(event.Specs) > 0 {
 		_, err = recorder.Seal(ctx, ledger.Write{
 			Agent: c.Agent.Info().Name, Session: event.Session, Origin: format.FromHook, Dir: event.Dir, Specs: event.Specs,

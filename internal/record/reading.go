@@ -76,10 +76,13 @@ func (r *reading) read(t *task) (err error) {
 		r.add(step{Write: ledger.Write{Swaps: t.swap()}, progress: t.Size - behind})
 	}
 	if first && !told && t.Size > quietSize && r.Session == "" {
-		return errors.New("it holds nothing that purser can read; a newer purser may know its format")
+		return ErrNothingRead
 	}
 	return nil
 }
+
+// ErrNothingRead reports a large transcript in which the adapter found nothing.
+var ErrNothingRead = errors.New("it holds nothing that purser can read; a newer purser may know its format")
 
 // quietSize is how large a transcript may be without a word or a call in it: agents
 // leave such files for sessions that were opened and closed again.
