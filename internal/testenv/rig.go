@@ -105,6 +105,11 @@ var namespaces = sync.OnceValue(func() error {
 // The flags are run-agent's, such as "--turn", "2", or "--" and the agent's own.
 func (m *Machine) Play(scenario Scenario, flags ...string) Result {
 	m.t.Helper()
+	return m.PlayFile(m.save(scenario), flags...)
+}
+
+func (m *Machine) save(scenario Scenario) string {
+	m.t.Helper()
 	data, err := json.Marshal(scenario)
 	if err != nil {
 		m.t.Fatal(err)
@@ -113,7 +118,7 @@ func (m *Machine) Play(scenario Scenario, flags ...string) Result {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		m.t.Fatal(err)
 	}
-	return m.PlayFile(path, flags...)
+	return path
 }
 
 // PlayFile is Play for a file. A bare name such as "basic" is one in test/rig/scenarios.
@@ -124,6 +129,15 @@ func (m *Machine) PlayFile(path string, flags ...string) Result {
 
 // TryPlayFile is PlayFile for a run that may fail.
 func (m *Machine) TryPlayFile(path string, flags ...string) Result {
+	m.t.Helper()
+	env, args, log := m.runAgent(path)
+	result := m.run(env, "", m.python, append(args, flags...))
+	result.Requests = m.requests(log)
+	return result
+}
+
+// runAgent returns how Python is to start run-agent, and where the model's log will be.
+func (m *Machine) runAgent(path string) (env, args []string, log string) {
 	m.t.Helper()
 	if filepath.Ext(path) == "" {
 		path = Root(m.t, "test", "rig", "scenarios", path+".json")
@@ -136,17 +150,14 @@ func (m *Machine) TryPlayFile(path string, flags ...string) Result {
 	if bin == "" {
 		bin = filepath.Dir(Binary(m.t))
 	}
-	log := filepath.Join(m.t.TempDir(), "model.jsonl")
-	args := []string{Root(m.t, "test", "rig", "run-agent"), m.agent, path}
+	log = filepath.Join(m.t.TempDir(), "model.jsonl")
+	args = []string{Root(m.t, "test", "rig", "run-agent"), m.agent, path}
 	args = append(args, "--home", m.Home, "--project", m.Project, "--path", bin, "--log", log)
 	for _, pair := range m.Env {
 		args = append(args, "--env", pair)
 	}
 	// No HOME: run-agent takes that for the real one, which it refuses to show.
-	env := []string{"PATH=" + systemPath, "LANG=C.UTF-8", "AGENTS_DIR=" + Cache(m.t, "agents")}
-	result := m.run(env, "", m.python, append(args, flags...))
-	result.Requests = m.requests(log)
-	return result
+	return []string{"PATH=" + systemPath, "LANG=C.UTF-8", "AGENTS_DIR=" + Cache(m.t, "agents")}, args, log
 }
 
 // Purser runs purser in the machine's project and home, and fails the test unless it exits 0.
