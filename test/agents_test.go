@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -193,6 +194,46 @@ func TestAnAwkwardPathBesideAnotherToolsHook(t *testing.T) {
 		// Codex has no trust in the other hook, and must gain none through us.
 		if _, err := os.Stat(filepath.Join(a.Project, "other.txt")); (err == nil) != (a.name == "claude-code") {
 			t.Errorf("the other tool's hook: %v", err)
+		}
+	}, "claude-code", "codex")
+}
+
+func TestForksAndCompactionUnderTheGate(t *testing.T) {
+	eachRealAgent(t, func(t *testing.T, a realAgent) {
+		a.Purser("install", a.name, "--gate")
+		a.PlayFile("fork")
+		a.PlayFile("compact")
+		var hooked, recorded []format.Chain
+		a.decode(&hooked, "sessions")
+		a.Purser("record", "--finalize")
+		a.decode(&recorded, "sessions")
+		var sum format.Totals
+		for _, s := range hooked {
+			sum.Add(s.Totals)
+		}
+		if len(hooked) != 3 || sum.ToolCalls != 4 || sum.Mismatches+sum.Gaps+sum.NoResult != 0 || !slices.Equal(hooked, recorded) {
+			t.Errorf("want 3 sessions and 4 calls, all from the hooks:\n%+v\nafter record:\n%+v", hooked, recorded)
+		}
+	}, "claude-code", "codex")
+}
+
+func TestAnAgentsFolderBehindALink(t *testing.T) {
+	eachRealAgent(t, func(t *testing.T, a realAgent) {
+		a.write("dotfiles/agent/.keep", "")
+		link := filepath.Join(a.Home, "link")
+		for _, name := range []string{link, filepath.Join(a.Home, ".claude"), filepath.Join(a.Home, ".codex")} {
+			if err := os.Symlink("dotfiles/agent", name); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// Codex spells the path in its trust keys differently in the two cases.
+		for i, env := range [][]string{nil, {"CLAUDE_CONFIG_DIR=" + link, "CODEX_HOME=" + link}} {
+			a.Env = env
+			a.Purser("install", a.name)
+			command := "echo round " + strconv.Itoa(i)
+			a.Play(testenv.OneTurn("Open the shop.", testenv.Shell("a"+strconv.Itoa(i), command)))
+			a.one(capsule.KindCall, command)
+			a.Purser("uninstall", a.name)
 		}
 	}, "claude-code", "codex")
 }

@@ -173,3 +173,13 @@ func TestAPersonAnswersAHoldOnClaudeCodesOwnScreen(t *testing.T) {
 		}
 	}, "claude-code")
 }
+
+func TestTheGateSeesEachCommandOfAScript(t *testing.T) {
+	eachRealAgent(t, func(t *testing.T, a realAgent) {
+		a.installGate(testPolicy)
+		a.PlayFile("code-mode")
+		if s := a.session(); !a.made("quiet.txt") || a.made("gate-deny.txt") || s.Denied != 1 || s.Mismatches != 0 {
+			t.Errorf("%+v\n%s", s.Totals, a.Purser("show", "last").Stdout)
+		}
+	}, "codex")
+}
