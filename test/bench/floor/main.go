@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	voi "github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 	"modernc.org/sqlite"
 )
 
@@ -79,12 +80,13 @@ func record(ledger, path string) (capsules int, took time.Duration) {
 	return capsules, time.Since(start)
 }
 
-func verify(ledger string, key ed25519.PublicKey) (capsules int, took time.Duration) {
+func verify(ledger string, public []byte) (capsules int, took time.Duration) {
 	start := time.Now()
+	key, rules := must(voi.NewExpandedPublicKey(public)), &voi.Options{Verify: voi.VerifyOptionsStdLib}
 	unchecked := make(chan []row, 16)
 	workers := onEveryCore(unchecked, func(rows []row) {
 		for _, r := range rows {
-			if hash(r.text) != r.hash || !ed25519.Verify(key, []byte(r.hash), must(hex.DecodeString(r.signature))) {
+			if hash(r.text) != r.hash || !voi.VerifyExpandedWithOptions(key, []byte(r.hash), must(hex.DecodeString(r.signature)), rules) {
 				log.Fatalf("capsule %s does not verify", r.hash)
 			}
 		}
