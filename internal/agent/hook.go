@@ -122,3 +122,10 @@ type Places struct {
 	// for one path element.
 	Scratch []string
 }
+
+// A Restater's hooks name some calls otherwise than its transcripts do.
+type Restater interface {
+	// Restate returns a transcript's call as the gate would have been shown it. The
+	// tool is "" for a call that fires no hook.
+	Restate(tool string, arguments json.RawMessage) (string, json.RawMessage)
+}

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"encoding/json"
 	"bytes"
 	"io"
 	"os"
@@ -141,6 +142,21 @@ func (Adapter) Class(tool string) string {
 		return "mcp"
 	}
 	return ""
+}
+
+// Restate implements [agent.Restater]. To a hook every command is Bash, and a patch
+// is a command too.
+func (a Adapter) Restate(tool string, arguments json.RawMessage) (string, json.RawMessage) {
+	in := inputOf(arguments)
+	switch class := a.Class(tool); {
+	case tool == scriptTool || tool == "write_stdin": // a hook sees only the calls that a script makes
+		return "", nil
+	case class == "shell" && in.Command.line() != "":
+		return "Bash", agent.Raw(map[string]string{"command": in.Command.line()})
+	case class == "patch" && in.Text != "":
+		return tool, agent.Raw(map[string]string{"command": in.Text})
+	}
+	return tool, arguments
 }
 
 // Places implements [agent.Gater].
