@@ -28,6 +28,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Gate",
 		a.checkCommand(),
 		a.policyCommand(),
+		a.auditCommand(),
 		a.approvalsCommand(),
 		a.approveCommand(),
 		a.rejectCommand(),
