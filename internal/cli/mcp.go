@@ -34,9 +34,11 @@ Each tool call is judged as mcp__NAME__TOOL and sealed with its result. One that
 denied or held never reaches the server. All else passes unchanged.`,
 		Example: `  purser mcp --name files -- npx -y @modelcontextprotocol/server-filesystem .
   purser mcp --name tracker --header 'Authorization: Bearer ${TOKEN}' https://example.com/mcp`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("mcp needs a server's command or URL")
+			} else if cmd.ArgsLenAtDash() != 0 && !strings.Contains(args[0], "://") { // a policy looks for it there
+				return errors.New("a server's command goes after `--`, and a URL begins with http:// or https://")
 			}
 			return nil
 		},
