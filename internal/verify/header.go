@@ -21,8 +21,59 @@ type header struct {
 	signer   string
 }
 
+// readHeader reads the header of a text whose seal holds.
 func readHeader(text []byte) (header, error) {
+	if h, ok := skimHeader(text); ok {
+		return h, nil
+	}
 	return decodeHeader(text)
+}
+
+// skimHeader is decodeHeader at a fraction of the cost, for the texts that purser
+// writes. It gives up on any that two parsers could read differently.
+func skimHeader(text []byte) (h header, ok bool) {
+	s := skimmer{text: text}
+	h.sequence = -1
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "context":
+			s.object(func(key []byte) {
+				switch string(key) {
+				case "environment":
+					s.member("purser", func() { h.skimMeta(&s) })
+				case "session_id":
+					h.chain.Session = string(s.string())
+				}
+			})
+		case "domain":
+			h.chain.Agent = string(s.string())
+		case "previous_hash":
+			h.previous = string(s.string())
+		case "sequence":
+			h.sequence = s.count()
+		case "trigger":
+			s.member("timestamp", func() {
+				if h.at.UnmarshalText(s.string()) != nil {
+					s.fail()
+				}
+				h.at = h.at.UTC()
+			})
+		}
+	})
+	return h, s.done() && h.sequence >= 0 && h.version == format.Version
+}
+
+func (h *header) skimMeta(s *skimmer) {
+	s.object(func(key []byte) {
+		switch string(key) {
+		case "kind":
+			h.kind = capsule.Kind(s.string())
+		case "signer":
+			h.signer = string(s.string())
+		case "v":
+			h.version = int(s.count())
+		}
+	})
 }
 
 func decodeHeader(text []byte) (header, error) {

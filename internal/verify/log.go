@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -20,9 +21,11 @@ type hole struct {
 
 // log rebuilds the Merkle tree, and holds it to the signed checkpoint.
 type log struct {
-	report *Report
-	signed *format.Checkpoint // nil if there is none to trust
-	own    int                // problems of the stored head, which explain no other
+	report  *Report
+	signed  *format.Checkpoint // nil if there is none to trust
+	genesis *format.Genesis
+	stored  format.Log
+	before  int // problems found before the pass, which explain no other
 
 	tree  format.Frontier
 	next  hole // begins at the leaf that is expected next
@@ -30,40 +33,36 @@ type log struct {
 	stray *int64 // the first leaf that the checkpoint does not cover
 }
 
-// newLog opens the checkpoint, and holds the rest of the stored head to what is signed.
-func newLog(report *Report, t *trust, stored format.Log, headErr error) *log {
-	l := &log{report: report}
-	if reason := l.open(t, stored, headErr); reason != "" {
-		report.add(Problem{Reason: reason})
+// newLog opens the checkpoint.
+func newLog(report *Report, genesis *format.Genesis, stored format.Log, err error) *log {
+	l := &log{report: report, genesis: genesis, stored: stored}
+	if err == nil && genesis != nil { // without one there is no key, which is a problem of its own
+		var signed format.Checkpoint
+		if signed, err = format.OpenCheckpoint(stored.Checkpoint, format.LogOrigin(genesis.LedgerID), fromHex(genesis.LogKey)); err == nil {
+			l.signed, report.LogSize = &signed, signed.Size
+		}
 	}
-	l.own = len(report.Problems)
+	if err != nil {
+		report.add(Problem{Reason: err.Error()})
+	}
+	l.before = len(report.Problems)
 	return l
 }
 
-func (l *log) open(t *trust, stored format.Log, headErr error) (reason string) {
-	if headErr != nil {
-		return headErr.Error()
-	}
-	if t.genesis == nil {
-		return "" // there is no key to open it with, which is a problem of its own
-	}
-	signed, err := format.OpenCheckpoint(stored.Checkpoint, format.LogOrigin(t.genesis.LedgerID), fromHex(t.genesis.LogKey))
-	if err != nil {
-		return err.Error()
-	}
-	l.signed, l.report.LogSize = &signed, signed.Size
-	frontier, err := format.ParseFrontier(stored.Size, stored.Frontier)
+// columns holds the stored head to what is signed. The writer goes on from it.
+func (l *log) columns() error {
+	frontier, err := format.ParseFrontier(l.stored.Size, l.stored.Frontier)
 	switch {
-	case stored.LedgerID != t.genesis.LedgerID:
-		return "the log's stored id is not the one that was signed"
-	case stored.Signer != t.genesis.CapsuleKey:
-		return "the log's stored key is not the one that was signed"
-	case stored.Size != signed.Size:
-		return fmt.Sprintf("the log's stored size is %d, but its checkpoint covers %d leaves", stored.Size, signed.Size)
-	case err != nil || frontier.Root() != signed.Root:
-		return "the log's stored hashes do not lead to its checkpoint"
+	case l.stored.LedgerID != l.genesis.LedgerID:
+		return errors.New("the log's stored id is not the one that was signed")
+	case l.stored.Signer != l.genesis.CapsuleKey:
+		return errors.New("the log's stored key is not the one that was signed")
+	case l.stored.Size != l.signed.Size:
+		return fmt.Errorf("the log's stored size is %d, but its checkpoint covers %d leaves", l.stored.Size, l.signed.Size)
+	case err != nil || frontier.Root() != l.signed.Root:
+		return errors.New("the log's stored hashes do not lead to its checkpoint")
 	}
-	return ""
+	return nil
 }
 
 func (l *log) add(e *entry) {
@@ -96,7 +95,7 @@ func (l *log) finish(lost []loss) {
 		return
 	}
 	l.skipTo(l.signed.Size)
-	explained := len(l.report.Problems) > l.own
+	explained := len(l.report.Problems) > l.before
 	missing, first := unexplained(l.holes, lost)
 	switch {
 	case missing > 0 && l.tree.Size < l.signed.Size:
@@ -109,6 +108,10 @@ func (l *log) finish(lost []loss) {
 		l.report.add(Problem{Reason: fmt.Sprintf("the checkpoint does not cover it: it was signed for %d leaves, and there are %d", l.signed.Size, l.tree.Size)}.atLeaf(*l.stray))
 	case !l.whole():
 		l.report.add(Problem{Reason: "the log does not lead to its signed checkpoint: capsules were reordered or replaced"})
+	default:
+		if err := l.columns(); err != nil {
+			l.report.add(Problem{Reason: err.Error()})
+		}
 	}
 }
 
@@ -116,16 +119,17 @@ func (l *log) finish(lost []loss) {
 // the first hole that has one.
 func unexplained(holes []hole, lost []loss) (missing int64, first hole) {
 	for _, h := range holes {
+		count := h.to - h.from
 		for i := range lost {
 			if loss := &lost[i]; loss.after < h.from && h.to <= loss.before {
-				n := min(loss.count, h.to-h.from)
-				loss.count, h.from = loss.count-n, h.from+n
+				n := min(loss.count, count)
+				loss.count, count = loss.count-n, count-n
 			}
 		}
 		if missing == 0 {
 			first = h
 		}
-		missing += h.to - h.from
+		missing += count
 	}
 	return missing, first
 }

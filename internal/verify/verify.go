@@ -76,7 +76,7 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	if trust.foreign {
 		report.add(inChain(ownChain(), 0, fmt.Sprintf("the ledger is signed with the key %x, not with the one given", trust.key.public)))
 	}
-	log := newLog(report, trust, stored, headErr)
+	log := newLog(report, trust.genesis, stored, headErr)
 	chains := newChains(report, &options)
 	// From the least number on, or a row with a negative leaf would go unseen.
 	rows := func(fn func(format.Row) error) error { return r.Leaves(math.MinInt64, fn) }
