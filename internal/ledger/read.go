@@ -140,8 +140,12 @@ func scanned(err error) error {
 const rowColumns = "leaf, sequence, kind, at, hash, signature, canonical, chain"
 
 func readRow(c *format.Chain, r db.Row) format.Row {
+	sequence, whole := r[1].(int64)
+	if !whole {
+		sequence = -1 // read as 0, a tampered column would pass for a chain's first
+	}
 	return format.Row{
-		Leaf: r.Int(0), Agent: c.Agent, Session: c.Session, Sequence: r.Int(1), Kind: capsule.Kind(r.Text(2)),
+		Leaf: r.Int(0), Agent: c.Agent, Session: c.Session, Sequence: sequence, Kind: capsule.Kind(r.Text(2)),
 		At: fromMicros(r, 3), Hash: r.Text(4), Signature: r.Text(5), Canonical: r.Bytes(6),
 	}
 }
@@ -178,6 +182,16 @@ func (r *Reader) Leaves(from int64, fn func(format.Row) error) error {
 		WHERE leaf >= $1 ORDER BY leaf`, func(_ int, row db.Row) error {
 		return fn(readRow(&format.Chain{Agent: row.Text(8), Session: row.Text(9)}, row))
 	}, db.Args{from}))
+}
+
+// LeavesAround is Leaves, but gives the text only of one chain and of the ledger's
+// own. The rest of the log then costs little to read.
+func (r *Reader) LeavesAround(agent, session string, from int64, fn func(format.Row) error) error {
+	return scanned(r.tx.Query(`SELECT leaf, sequence, kind, at, hash, signature,
+		CASE WHEN agent = $2 AND session = $3 OR agent = $4 THEN canonical END, chain, agent, session
+		FROM capsules LEFT JOIN chains ON chains.id = chain WHERE leaf >= $1 ORDER BY leaf`, func(_ int, row db.Row) error {
+		return fn(readRow(&format.Chain{Agent: row.Text(8), Session: row.Text(9)}, row))
+	}, db.Args{from, agent, session, format.OwnAgent}))
 }
 
 func (r *Reader) canonical(chain, sequence int64) ([]byte, error) {

@@ -99,8 +99,12 @@ func (l *log) finish(lost []loss) {
 	missing, first := unexplained(l.holes, lost)
 	switch {
 	case missing > 0 && l.tree.Size < l.signed.Size:
-		l.report.add(Problem{Reason: fmt.Sprintf("%d of its %d capsules are missing, the first after capsule %d of %s: a session, or the end of one, was deleted",
-			missing, l.signed.Size, first.sequence, first.chain)}.atLeaf(first.from))
+		where := fmt.Sprintf("the first after capsule %d of %s", first.sequence, first.chain)
+		if first.to == l.signed.Size {
+			where += " unless rows were renumbered"
+		}
+		l.report.add(Problem{Reason: fmt.Sprintf("it lacks %d of its %d capsules, %s: a session, or the end of one, was deleted",
+			missing, l.signed.Size, where)}.atLeaf(first.from))
 	case explained:
 	case len(l.holes) > 0:
 		l.report.add(Problem{Reason: "its row was given another number"}.atLeaf(l.holes[0].from))

@@ -72,7 +72,7 @@ func changes() []change {
 		}},
 		{"delete and cover up", false, 2, func(s *snapshot, i int, _ *rand.Rand) { s.rows = slices.Delete(s.rows, i, i+1); coverUp(s) }},
 		{"repeat and cover up", false, 1, func(s *snapshot, i int, _ *rand.Rand) { s.rows = slices.Insert(s.rows, i, s.rows[i]); coverUp(s) }},
-		{"cut and cover up", false, 1, func(s *snapshot, i int, _ *rand.Rand) {
+		{"cut and cover up", false, 2, func(s *snapshot, i int, _ *rand.Rand) {
 			s.cut(s.rows[i].Session, s.rows[i].Sequence, sampleLength)
 			coverUp(s)
 		}},

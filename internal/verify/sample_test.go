@@ -15,6 +15,8 @@ import (
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 )
 
+var _ SessionReader = (*ledger.Reader)(nil)
+
 // A snapshot is a real ledger's content in memory, where it is quick to tamper with.
 type snapshot struct {
 	log   format.Log

@@ -27,6 +27,13 @@ type Reader interface {
 	Leaves(from int64, fn func(format.Row) error) error
 }
 
+// A SessionReader can leave out the text of other sessions, which makes checking one faster.
+type SessionReader interface {
+	Reader
+	// LeavesAround is Leaves, with text only for one chain and the ledger's own.
+	LeavesAround(agent, session string, from int64, fn func(format.Row) error) error
+}
+
 // A Name names a chain.
 type Name struct {
 	Agent   string `json:"agent"`
@@ -78,8 +85,7 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	}
 	log := newLog(report, trust.genesis, stored, headErr)
 	chains := newChains(report, &options)
-	// From the least number on, or a row with a negative leaf would go unseen.
-	rows := func(fn func(format.Row) error) error { return r.Leaves(math.MinInt64, fn) }
+	rows := func(fn func(format.Row) error) error { return readRows(r, options.Only, fn) }
 	check := func(e *entry) {
 		if options.opens(e.filed()) {
 			e.open(trust.key)
@@ -114,4 +120,12 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	}
 	report.conclude(trust, &options)
 	return report, nil
+}
+
+func readRows(r Reader, only Name, fn func(format.Row) error) error {
+	const first = math.MinInt64 // or a row with a negative leaf would go unseen
+	if r, ok := r.(SessionReader); ok && only != (Name{}) {
+		return r.LeavesAround(only.Agent, only.Session, first, fn)
+	}
+	return r.Leaves(first, fn)
 }

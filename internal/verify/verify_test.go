@@ -82,7 +82,7 @@ func TestSeparateFaultsAreEachNamed(t *testing.T) {
 	s.cut("c", 0, sampleLength)
 	s.index = s.index[:3]
 	wantProblems(t, check(t, s, Options{}),
-		"bot/a, capsule 2: capsule 2 is missing", "bot/a, capsule 9: its text is gone", "the log, leaf 7: 12 of its 37 capsules are missing")
+		"bot/a, capsule 2: capsule 2 is missing", "bot/a, capsule 9: its text is gone", "the log, leaf 7: it lacks 12 of its 37 capsules")
 }
 
 func TestOneSession(t *testing.T) {
@@ -97,7 +97,7 @@ func TestOneSession(t *testing.T) {
 	s = honest.clone()
 	s.cut("b", 10, sampleLength)
 	s.chain("b").Length, s.chain("b").Head = 10, s.row("b", 9).Hash
-	wantProblems(t, check(t, s, onlyB), "the log, leaf 32: 2 of its 37 capsules are missing, the first after capsule 9 of bot/b")
+	wantProblems(t, check(t, s, onlyB), "the log, leaf 32: it lacks 2 of its 37 capsules, the first after capsule 9 of bot/b")
 
 	s = honest.clone() // the last capsule hides among another session's
 	s.row("b", 11).Session = "a"
