@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -67,9 +68,16 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{path: path, query: "mode=ro"}
+	// Writers leave both side files in place, so without one this is a copy that nobody has open.
 	if _, err := os.Stat(path + "-wal"); err != nil {
-		// Writers leave that file in place, so this is a copy that nobody has open.
 		s.query += "&immutable=1"
+	} else if _, err := os.Stat(path + "-shm"); err != nil {
+		// Only a connection that believes itself alone reads the log without making that file.
+		vfs := "unix-none"
+		if runtime.GOOS == "windows" {
+			vfs = "win32-none"
+		}
+		s.query += "&vfs=" + vfs + "&_pragma=locking_mode(exclusive)"
 	}
 	err = s.use(func(c *conn) error {
 		stored, err := version(c, len(migrations()))
@@ -131,9 +139,9 @@ func (s *Store) connect() (*conn, error) {
 	setup := "PRAGMA busy_timeout = 1000;"
 	if s.lock != nil {
 		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608;"
-		// With its side files always there, a reader never has to create them.
-		_, err = c.Conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
 	}
+	// With its side files always there, a reader never has to create them.
+	_, err = c.Conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
 	if err = errors.Join(err, c.script(setup)); err != nil {
 		_ = c.Close()
 		return nil, err
