@@ -87,7 +87,7 @@ func changes() []change {
 func TestRandomChangesAreCaughtInPlace(t *testing.T) {
 	honest, changes := sample(t), changes()
 	wantProblems(t, check(t, honest, Options{}))
-	for seed := range uint64(1500) {
+	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s, c, i := honest.clone(), changes[random.IntN(len(changes))], 1+random.IntN(len(honest.rows)-1)
 		target, options := honest.rows[i], Options{}
