@@ -71,13 +71,14 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/gate
+            - pkg: github.com/purser-project/purser/internal/erase
             - pkg: github.com/purser-project/purser/internal/record
             - pkg: github.com/purser-project/purser/internal/export
             - pkg: github.com/purser-project/purser/internal/install
             - pkg: github.com/purser-project/purser/internal/audit
         below-floor-3:
           files:
-            - &floor2 "${base-path}/internal/{gate,record,export,install,audit}/**"
+            - &floor2 "${base-path}/internal/{erase,gate,record,export,install,audit}/**"
             - *public
             - *floor0
             - *floor1
@@ -115,7 +116,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
-            - "!${base-path}/internal/{gate,record,export,install,audit}/**"
+            - "!${base-path}/internal/{erase,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"

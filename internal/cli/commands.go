@@ -24,6 +24,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Prove",
 		a.verifyCommand(),
 		a.keysCommand(),
+		a.eraseCommand(),
 	)
 	group("Gate",
 		a.checkCommand(),

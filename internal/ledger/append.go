@@ -16,7 +16,9 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
-var errOtherSigner = errors.New("the ledger is signed with another key")
+type otherSigner struct{ key string }
+
+func (otherSigner) Error() string { return "the ledger is signed with another key" }
 
 // Append stores the writes in order, and returns once they are on disk. A write
 // whose conditions do not hold is left out, and the others stand. After an error
@@ -24,57 +26,74 @@ var errOtherSigner = errors.New("the ledger is signed with another key")
 //
 // The lock is held for as long as the writes take, so keep them to a few megabytes.
 func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) {
-	set := l.Keys()
-	if set == nil {
-		return nil, errors.New("the ledger is open for reading only")
-	}
-	results, err := l.append(ctx, set, writes)
-	if errors.Is(err, errOtherSigner) { // the key may have changed since it was loaded
-		if set, _ := keys.Load(l.home); set != nil {
-			l.keys.Store(set)
-			results, err = l.append(ctx, set, writes)
-		}
-	}
-	if errors.Is(err, errOtherSigner) {
-		err = hint.Wrap(fmt.Errorf("%w than the one in %s", err, keys.Dir(l.home)), "restore the ledger's own keys there")
-	}
-	return results, err
-}
-
-func (l *Ledger) append(ctx context.Context, set *keys.Set, writes []Write) ([]Result, error) {
-	drafter := newDrafter(set)
-	drafts, err := drafter.all(writes)
-	if err != nil {
-		return nil, err
-	}
 	results := make([]Result, len(writes))
-	var signed format.Log
-	err = l.store.Update(ctx, func(tx db.Tx) error {
+	err := l.withKeys(func(drafter drafter) error {
+		drafts, err := drafter.all(writes)
+		if err != nil {
+			return err
+		}
 		expected := 0
 		for _, d := range drafts {
 			expected += 2 * len(d)
 		}
+		return l.transact(ctx, drafter, expected, func(a *appender) error {
+			for i := range writes {
+				if results[i], err = a.write(&writes[i], drafts[i]); err != nil {
+					if refused, ok := errors.AsType[*RefusedError](err); ok {
+						refused.Write = i
+					}
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// withKeys runs fn, and runs it again if the ledger's key has changed since it was loaded.
+func (l *Ledger) withKeys(fn func(drafter) error) error {
+	set := l.Keys()
+	if set == nil {
+		return errors.New("the ledger is open for reading only")
+	}
+	for {
+		err := fn(newDrafter(set))
+		other, ok := errors.AsType[otherSigner](err)
+		if !ok {
+			return err
+		}
+		fresh, _ := keys.LoadFor(l.home, other.key)
+		if fresh == nil || publicHex(fresh) == publicHex(set) {
+			return hint.Wrap(fmt.Errorf("%w than the one in %s", err, keys.Dir(l.home)), "restore the ledger's own keys there")
+		}
+		set = fresh
+		l.keys.Store(set)
+	}
+}
+
+// transact stores what fn seals. expected is about how many marks it will touch.
+func (l *Ledger) transact(ctx context.Context, drafter drafter, expected int, fn func(*appender) error) error {
+	var signed format.Log
+	err := l.store.Update(ctx, func(tx db.Tx) error {
 		a := &appender{Reader: Reader{tx}, drafter: drafter, marks: newMarks(tx, expected), chains: map[[2]string]*chain{}}
 		if err := a.begin(l.signed.Load()); err != nil {
 			return err
 		}
-		for i := range writes {
-			if results[i], err = a.write(&writes[i], drafts[i]); err != nil {
-				if refused, ok := errors.AsType[*RefusedError](err); ok {
-					refused.Write = i
-				}
-				return err
-			}
+		if err := fn(a); err != nil {
+			return err
 		}
 		err := a.store()
 		signed = a.log.Log
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		l.signed.Store(&signed)
 	}
-	l.signed.Store(&signed)
-	return results, nil
+	return err
 }
 
 // An appender is one transaction's work.
@@ -103,7 +122,7 @@ func (a *appender) begin(trusted *format.Log) error {
 	}
 	if head.LedgerID != "" {
 		if head.Signer != publicHex(a.keys) {
-			return errOtherSigner
+			return otherSigner{head.Signer}
 		}
 		a.log, err = openLog(head, trusted, a.keys)
 		return err

@@ -40,9 +40,13 @@ func (c *chain) addCall(w *Write, d *draft, m mark, known bool) (mark, error) {
 	// Where the gate had the agent ask, only the transcript knows that a person said yes.
 	answered := spec.AuthorityType == capsule.HumanApproved && !decision.has(approved)
 	if decided && !answered && d.status != capsule.StatusBlocked && decision.has(approved|asks) && decision.covers(m) {
-		spec.AuthorityType, spec.Approver, changed = capsule.Escalated, decision.text, true
+		spec.AuthorityType, changed = capsule.Escalated, true
 		if decision.has(approved) {
-			spec.AuthorityType = capsule.HumanApproved
+			sealed, err := c.a.capsule(decision)
+			if err != nil {
+				return m, err
+			}
+			spec.AuthorityType, spec.Approver = capsule.HumanApproved, sealed.Authority.Approver
 		}
 	}
 	var err error

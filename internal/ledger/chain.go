@@ -190,7 +190,7 @@ func (c *chain) count(d *draft, at time.Time) {
 		c.added.Gaps++
 	case capsule.KindPrompt:
 		if c.Title == "" && d.spec.AgentID == "" {
-			c.Title = plainText(strings.Join(strings.Fields(capsule.Quote(strings.TrimSpace(d.spec.Prompt))), " "))
+			c.Title = title(d.spec.Prompt)
 		}
 	case format.KindGated, format.KindDecision:
 		if c.GatedAt.IsZero() {
@@ -199,6 +199,10 @@ func (c *chain) count(d *draft, at time.Time) {
 	case format.KindMismatch:
 		c.added.Mismatches++
 	}
+}
+
+func title(prompt string) string {
+	return plainText(strings.Join(strings.Fields(capsule.Quote(strings.TrimSpace(prompt))), " "))
 }
 
 // date widens the session's span. The time of sealing says little of when a session

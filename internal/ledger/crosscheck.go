@@ -63,7 +63,7 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 		c.added.Held++
 		decision.flags = lets | asks
 	case authority.Type == capsule.HumanApproved:
-		decision.flags, decision.text = lets|approved, authority.Approver
+		decision.flags = lets | approved
 	default:
 		decision.flags = lets
 	}

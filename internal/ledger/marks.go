@@ -49,7 +49,7 @@ const (
 	// Of a decision.
 	lets     // the call may run, if only once the agent's user agrees
 	asks     // the agent's user decides
-	approved // by a person, whom the mark's text names
+	approved // by a person
 )
 
 // A mark points at a capsule.
@@ -58,7 +58,7 @@ type mark struct {
 	chain, sequence int64
 	id              uuid.UUID
 	print           string // of a call's arguments
-	text            string
+	text            string // of a queue
 }
 
 func (m mark) has(f flags) bool { return m.flags&f != 0 }

@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/purser-project/purser/capsule"
+import (
+	"slices"
+
+	"github.com/purser-project/purser/capsule"
+)
 
 // A capsule quotes and names the latest prompt of its agent or sub-agent.
 
@@ -24,25 +28,29 @@ func (c *chain) quotePrompt(w *Write, d *draft) error {
 	}
 	quote, found := c.quotes[m.id]
 	if !found {
-		text, err := c.a.text(m.chain, m.sequence)
+		prompt, err := c.a.capsule(m)
 		if err != nil {
 			return err
 		}
-		if prompt, err := (&capsule.Sealed{Canonical: text}).Capsule(); err == nil {
-			quote = capsule.Quote(prompt.Trigger.Request)
-		}
+		quote = capsule.Quote(prompt.Trigger.Request)
 		c.quotes[m.id] = quote
 	}
 	d.capsule.Trigger.Request, d.capsule.Trigger.CorrelationID = quote, m.id.String()
 	return nil
 }
 
-// text returns a capsule's text, which this transaction may not have stored yet.
-func (a *appender) text(chain, sequence int64) ([]byte, error) {
-	for i := len(a.rows) - 1; i >= 0; i-- {
-		if r := &a.rows[i]; r.chain.ID == chain && r.sequence == sequence {
-			return r.Canonical, nil
-		}
+// capsule returns the capsule that a mark points at, which this transaction may not
+// have stored yet. One that was erased is empty.
+func (a *appender) capsule(m mark) (*capsule.Capsule, error) {
+	var sealed capsule.Sealed
+	var err error
+	if i := slices.IndexFunc(a.rows, func(r row) bool { return r.chain.ID == m.chain && r.sequence == m.sequence }); i >= 0 {
+		sealed = a.rows[i].Sealed
+	} else {
+		sealed.Canonical, err = a.canonical(m.chain, m.sequence)
 	}
-	return a.canonical(chain, sequence)
+	if c, undecodable := sealed.Capsule(); undecodable == nil {
+		return c, err
+	}
+	return new(capsule.Capsule), err
 }

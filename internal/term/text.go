@@ -89,3 +89,10 @@ func Confirm(in io.Reader, out io.Writer, question string) bool {
 	_, _ = fmt.Fscanln(in, &answer) // no answer is a no
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
+
+// ReadHidden reads a line from a terminal without showing it.
+func ReadHidden(in io.Reader, out io.Writer, prompt string) ([]byte, error) {
+	fmt.Fprint(out, prompt)
+	defer fmt.Fprintln(out)
+	return term.ReadPassword(int(in.(*os.File).Fd()))
+}

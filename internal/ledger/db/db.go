@@ -17,6 +17,8 @@ type Store interface {
 	Update(ctx context.Context, fn func(Tx) error) error
 	// View gives fn one unchanging snapshot. It never holds up a writer.
 	View(ctx context.Context, fn func(Tx) error) error
+	// Scrub rewrites the store's files, so that nothing which was removed is left in them.
+	Scrub(ctx context.Context) error
 	Close() error
 }
 

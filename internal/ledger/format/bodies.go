@@ -1,6 +1,10 @@
 package format
 
-import "time"
+import (
+	"time"
+
+	"github.com/purser-project/purser/capsule"
+)
 
 // These are the shapes of outcome.result in the capsules that purser itself seals.
 
@@ -70,3 +74,38 @@ const (
 	AfterDeny      = "after_deny"
 	OtherArguments = "other_arguments"
 )
+
+// Handover passes the signing of capsules to a new key. It stands in the ledger's own
+// chain, and is the last leaf that the previous key signs.
+type Handover struct {
+	Previous string `json:"previous"` // public, in hex
+	Key      string `json:"key"`      // public, in hex
+	// Proof is the new key's signature over [Handover.Statement], in hex.
+	Proof  string `json:"proof"`
+	Reason string `json:"reason,omitzero"`
+}
+
+// Statement returns the text by which the new key accepts the ledger.
+func (h Handover) Statement(ledgerID string) []byte {
+	return []byte("purser key handover\n" + ledgerID + "\n" + h.Previous + "\n" + h.Key + "\n")
+}
+
+// Erasure says that capsules of one chain lost their text, at whose word and why. It
+// stands in the ledger's own chain, and its time is that of the erasure.
+type Erasure struct {
+	By       string   `json:"by"`
+	Reason   string   `json:"reason"`
+	Agent    string   `json:"agent"`
+	Session  string   `json:"session"`
+	Capsules []Erased `json:"capsules"`
+}
+
+// Erased is what a verifier and a writer still need of an erased capsule.
+type Erased struct {
+	Sequence     int64        `json:"sequence"`
+	ID           string       `json:"id"`
+	Kind         capsule.Kind `json:"kind"`
+	Hash         string       `json:"hash"`
+	PreviousHash string       `json:"previous_hash"`
+	KeyDigest    string       `json:"key_digest"`
+}

@@ -58,6 +58,8 @@ const (
 	KindGated    capsule.Kind = "gated"    // from here on, each call should have a decision
 	KindDecision capsule.Kind = "decision" // the gate's verdict on a call; see [Decision]
 	KindApproval capsule.Kind = "approval" // a person's answer to a hold; see [Approval]
+	KindHandover capsule.Kind = "handover" // the capsule key changes; see [Handover]
+	KindErasure  capsule.Kind = "erasure"  // capsules lost their text; see [Erasure]
 	KindMismatch capsule.Kind = "mismatch" // a call ran that the gate did not let through
 )
 

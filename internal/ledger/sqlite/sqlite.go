@@ -195,6 +195,23 @@ func (s *Store) View(ctx context.Context, fn func(db.Tx) error) error {
 	return s.explainOurs(s.use(func(c *conn) error { return c.transact("BEGIN", fn) }))
 }
 
+// Scrub implements [db.Store]. SQLite's secure_delete would not do: moving rows
+// between pages leaves copies that only a rebuild removes.
+func (s *Store) Scrub(ctx context.Context) error {
+	return s.explainOurs(s.locked(ctx, func(c *conn) error {
+		if err := c.script("VACUUM"); err != nil {
+			return err
+		}
+		for range 10 { // each try waits a second for readers
+			blocked := false
+			if err := c.Query("PRAGMA wal_checkpoint(TRUNCATE)", func(_ int, r db.Row) error { blocked = r.Int(0) != 0; return nil }); err != nil || !blocked {
+				return err
+			}
+		}
+		return errors.New("another program is still reading the ledger's old pages")
+	}))
+}
+
 // Close folds the write-ahead log into the file, if no other process has it open.
 func (s *Store) Close() (err error) {
 	s.mu.Lock()
