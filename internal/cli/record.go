@@ -173,6 +173,8 @@ func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked [
 	case s.Transcripts == 0 && len(looked) > 0 && flags.since.IsZero():
 		fmt.Fprintf(a.stdout, "Found no transcripts. Looked in:\n  %s\n", term.Clean(strings.Join(looked, "\n  ")))
 		return nil
+	case s.Capsules == 0 && flags.session != "":
+		fmt.Fprintf(a.stdout, "Found nothing new of a session whose id begins with %q in %s.\n", flags.session, term.Count(s.Transcripts, "transcript"))
 	case s.Capsules == 0:
 		fmt.Fprintf(a.stdout, "Found nothing new in %s.\n", term.Count(s.Transcripts, "transcript"))
 	case flags.dryRun:
