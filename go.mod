@@ -4,6 +4,8 @@ go 1.26.0
 
 require github.com/rogpeppe/go-internal v1.16.0
 
+require golang.org/x/tools v0.52.0 // indirect
+
 require (
 	charm.land/lipgloss/v2 v2.1.1 // indirect
 	github.com/charmbracelet/colorprofile v0.4.3 // indirect
