@@ -31,12 +31,17 @@ func Clean(s string) string {
 	if !strings.ContainsFunc(s, unsafe) {
 		return s
 	}
+	// A sequence that never ends takes the rest of its line with it, and no more.
+	lines := strings.Split(strings.ReplaceAll(s, "\u009b", "\x1b["), "\n")
+	for i, line := range lines {
+		lines[i] = ansi.Strip(line)
+	}
 	return strings.Map(func(r rune) rune {
 		if unsafe(r) {
 			return -1
 		}
 		return r
-	}, ansi.Strip(s))
+	}, strings.Join(lines, "\n"))
 }
 
 // Visible spells out what [Clean] would remove, and characters that have no shape.
