@@ -2,6 +2,7 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -113,9 +114,19 @@ func (a *Audit) session(ctx context.Context, r *ledger.Reader, chain format.Chai
 			report.Unseen++
 			continue
 		}
-		report.add(chain, e, call, a.policyOf(own, report).Judge(call, place))
+		if d := a.policyOf(own, report).Judge(call, place); spoiled(call, d) {
+			report.Unjudged++
+		} else {
+			report.add(chain, e, call, d)
+		}
 	}
 	return nil
+}
+
+// spoiled reports whether a call could not be read, perhaps only because it was cut
+// before it was sealed. The gate would have seen it whole.
+func spoiled(call policy.Call, d policy.Decision) bool {
+	return d.Verdict.Stops() && (d.Rules[0] == "shell.unreadable" || d.Rules[0] == "call.malformed") && bytes.Contains(call.Input, []byte("[CUT: "))
 }
 
 // homeOf guesses the home of a session that was recorded on another machine, where

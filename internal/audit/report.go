@@ -22,7 +22,7 @@ type Report struct {
 	Flag     int    `json:"flag"`
 	Ask      int    `json:"ask"`
 	Deny     int    `json:"deny"`
-	// Unjudged counts further calls, whose arguments are not in the ledger.
+	// Unjudged counts further calls, whose arguments are not in the ledger, or not whole.
 	Unjudged int `json:"unjudged"`
 	// Unseen counts further calls, which their agent never shows to the gate.
 	Unseen int `json:"unseen"`

@@ -126,7 +126,7 @@ func (v auditView) summary(r *audit.Report) {
 			humanize.FtoaWithDigits(100*float64(stopped)/float64(r.Calls), 2), humanize.Comma(int64(r.Deny)), humanize.Comma(int64(r.Ask)))
 	}
 	if r.Unjudged > 0 {
-		text += "\nLeft out " + term.Count(r.Unjudged, "call") + " whose arguments are not in the ledger."
+		text += "\nLeft out " + term.Count(r.Unjudged, "call") + " whose arguments are missing or cut."
 	}
 	if r.Unseen > 0 {
 		text += "\nLeft out " + term.Count(r.Unseen, "call") + " that no hook is shown."
