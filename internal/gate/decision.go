@@ -1,11 +1,9 @@
 package gate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -17,7 +15,6 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/policy"
 	"github.com/purser-project/purser/internal/record"
-	"github.com/purser-project/purser/internal/redact"
 )
 
 // allowedLimit is how many characters of an allowed call's arguments its decision
@@ -38,9 +35,12 @@ type sealing struct {
 func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	s := g.draft(r)
 	holds := r.Verdict == policy.Ask && r.enforced()
-	if r.excluded && (!holds || r.Call.CanAsk) { // nothing needs the ledger
+	if r.excluded && (!holds || r.Call.CanAsk) { // nothing is sealed
 		if holds {
 			s.outcome.Ask, s.outcome.Message = true, r.asking("")
+		}
+		if r.project.Version == 0 && g.Ledger != nil { // without it the next call fixes the project
+			_, _ = g.Ledger.Append(ctx, ledger.Write{Swaps: []ledger.Swap{ledger.Swap(r.project)}})
 		}
 		return s.outcome, nil
 	}
@@ -59,7 +59,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 		}
 	}
 	s.clean(cleaner, holds)
-	if r.project.Version == 0 && !r.excluded {
+	if r.project.Version == 0 {
 		s.write.Swaps = append(s.write.Swaps, ledger.Swap(r.project))
 	}
 	s.write.Specs = []capsule.Spec{s.spec}
@@ -89,7 +89,6 @@ func (g *Gate) draft(r *ruling) *sealing {
 			Kind: format.KindDecision, Type: capsule.TypeAuth, Timestamp: g.now(), AgentID: r.Call.AgentID,
 			Env: map[string]any{"cwd": r.Dir}, AuthorityType: capsule.ByPolicy, Status: capsule.StatusSuccess,
 			Tool: r.Call.Tool, CallID: r.Call.ID, Arguments: r.Call.Input, Fingerprint: r.Call.Fingerprint,
-			Summary: policy.Subject(r.call()),
 		},
 		body: format.Decision{
 			Verdict: string(r.Verdict), Rules: r.Rules, Reason: r.Reason, Safer: r.Safer,
@@ -108,45 +107,6 @@ func (g *Gate) draft(r *ruling) *sealing {
 		s.spec.Status, s.outcome.Message = capsule.StatusBlocked, r.denied()
 	}
 	return s
-}
-
-// clean redacts the decision. Of an excluded project it keeps only what an approval needs.
-func (s *sealing) clean(cleaner *record.Cleaner, held bool) {
-	if s.excluded {
-		s.spec.Env, s.spec.Arguments, s.spec.Summary, s.spec.Fingerprint = nil, nil, "a call in a project that is not recorded", ""
-		s.body.Reason, s.body.Dir, s.body.Project = "", "", ""
-	}
-	if held {
-		cleaner.Wrap = keepingCommands
-	}
-	s.body.Reason = cleaner.Text(s.body.Reason)
-	s.spec.Structured = agent.Raw(s.body)
-	cleaner.Clean(&s.spec, redact.NamesDotenv(s.spec.Arguments))
-	cleaner.Wrap = nil
-	if !s.Verdict.Stops() {
-		s.spec.Arguments = record.CutJSON(s.spec.Arguments, allowedLimit)
-	}
-}
-
-// keepingCommands redacts a text so that no command can hide in what looks like a
-// secret's value: the person who approves a call must see all that it runs.
-func keepingCommands(text []byte, redact func([]byte) []byte) []byte {
-	starts := []string{"$(", "`", "<(", ">(", ";", "|", "&&"}
-	whole := redact(text)
-	if !slices.ContainsFunc(starts, func(start string) bool { return bytes.Count(whole, []byte(start)) != bytes.Count(text, []byte(start)) }) {
-		return whole
-	}
-	var out []byte
-	from := 0
-	for i := 0; i < len(text); i++ {
-		for _, start := range starts {
-			if i >= from && bytes.HasPrefix(text[i:], []byte(start)) {
-				out = append(append(out, redact(text[from:i])...), start...)
-				from = i + len(start)
-			}
-		}
-	}
-	return append(out, redact(text[from:])...)
 }
 
 // binding stands for all that an approval is bound to.

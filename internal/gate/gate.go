@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/purser-project/purser/capsule"
@@ -74,9 +76,17 @@ type ruling struct {
 
 func (r *ruling) enforced() bool { return r.policy == nil || !r.policy.Observe() }
 
-// projectDir returns the session's project. The register's value has a mark before
-// it, so that "no project" is a value too.
-func (r *ruling) projectDir() string { return string(r.project.Value[1:]) }
+// origin returns the session's project, and the folder of its first decision. The
+// register's value has a mark before them, so that "no project" is a value too.
+func (r *ruling) origin() (project, first string) {
+	project, first, _ = strings.Cut(string(r.project.Value[1:]), "\x00")
+	return project, first
+}
+
+func (r *ruling) projectDir() string {
+	project, _ := r.origin()
+	return project
+}
 
 // Decide judges a call and seals the decision. It always answers: a verdict holds
 // whatever else has failed.
@@ -109,9 +119,10 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 		})
 	}
 	if r.project.Version == 0 || len(r.project.Value) == 0 {
-		r.project.Value = []byte("=" + ProjectOf(request.Dir, g.Config.Machine.Home))
+		r.project.Value = []byte("=" + ProjectOf(request.Dir, g.Config.Machine.Home) + "\x00" + request.Dir)
 	}
-	r.excluded = g.Config.Excluded(request.Dir) || g.Config.Excluded(r.projectDir())
+	project, first := r.origin()
+	r.excluded = slices.ContainsFunc([]string{request.Dir, project, first}, g.Config.Excluded)
 	var err error
 	if r.policy, err = LoadPolicy(g.Config.PolicyPath(), r.projectDir()); err != nil {
 		r.Decision = policy.Decision{Verdict: policy.Deny, Rules: []string{"gate.policy-unreadable"}, Reason: "the policy cannot be read: " + err.Error()}

@@ -235,7 +235,11 @@ func TestBeingAskedIsNotBeingApproved(t *testing.T) {
 
 func TestRedactionHidesNoCommandFromTheApprover(t *testing.T) {
 	f := setup(t, rules)
-	for _, hidden := range []string{`PASSWORD="hunter2hunter2$(touch mark)"`, "PASSWORD='hunter2hunter2`touch mark`'", "PASSWORD=hunter2hunter2;touch mark"} {
+	for _, hidden := range []string{
+		`PASSWORD="hunter2hunter2$(touch mark)"`, "PASSWORD='hunter2hunter2`touch mark`'", "PASSWORD=hunter2hunter2;touch mark",
+		"A=1 .env\nX=1 touch mark", "A=1 .env\nX= touch mark", "A=1 .env\nX=1&touch mark", "A=1 .env\necho \"X=\"\ntouch mark\necho \"\"",
+		"PASSWORD=hunter2hunter2&touch mark", "A=1\necho \"PASSWORD=\"\ntouch mark\necho \"\"",
+	} {
 		h, err := f.Hold(t.Context(), f.decide("echo held; export "+hidden).Hold)
 		if err != nil || !strings.Contains(string(h.Arguments), "touch mark") {
 			t.Errorf("%s is shown as %s (%v)", hidden, h.Arguments, err)
@@ -343,5 +347,37 @@ func TestProjects(t *testing.T) {
 	}
 	if from, to := gate.Worktrees(repo), gate.Worktrees(tree); !slices.Equal(from, []string{tree}) || !slices.Contains(to, repo) {
 		t.Errorf("the repository has %v, and its worktree %v", from, to)
+	}
+}
+
+func TestNoPartOfASecretIsSealed(t *testing.T) {
+	f, secret := setup(t, rules), strings.Repeat("aB3dE6gH9j", 7)
+	for pad := 0; pad < 300; pad += 7 { // wherever the reason is cut
+		f.decide("git push --force " + strings.Repeat("x", pad) + " ghp_" + secret[:36])
+		f.decide("rm -rf /srv/" + strings.Repeat("x", pad) + "/ghp_" + secret[:36])
+	}
+	for _, start := range []string{"", "echo held; "} {
+		f.decide(start + "cat > k <<E\n-----BEGIN RSA PRIVATE KEY-----\n" + secret[:64] + "\n" + secret[:64] + "\n-----END RSA PRIVATE KEY-----\nE")
+		f.decide(start + "cat > .env <<E\nA=" + secret + "\nB='x " + secret + "'\nC = " + secret + "\nE")
+	}
+	f.decide("", func(r *gate.Request) {
+		r.Call.Tool, r.Call.Input = "login", agent.Raw(map[string]string{"password": secret})
+	})
+	text := f.l.Text("bot", "s")
+	if at := strings.Index(text, secret[:4]); at >= 0 {
+		t.Errorf("sealed %s", text[at-60:at+20])
+	}
+}
+
+func TestASessionThatBeganExcludedKeepsItsProjectAndStaysOut(t *testing.T) {
+	f := setup(t, rules)
+	f.Config.Exclude = []string{f.dir}
+	f.decide("ls")
+	moved := func(r *gate.Request) { r.Dir = "/srv/other" }
+	if !f.decide("echo private", moved).Run || f.decide("rm -rf src", moved).Run {
+		t.Error("the project moved")
+	}
+	if text := f.l.Text("bot", "s"); strings.Contains(text, "private") || strings.Contains(text, "src") {
+		t.Errorf("sealed %s", text)
 	}
 }
