@@ -63,6 +63,8 @@ type Receipt struct {
 	Sequence int64  `json:"sequence"`
 	// Copied says that the capsule is in the session from which this one was forked.
 	Copied bool `json:"copied,omitzero"`
+	// Excluded says that there is no capsule, as the user's settings keep the spec out.
+	Excluded bool `json:"excluded,omitzero"`
 }
 
 // A RefusedError says that a write can never be stored as it is.

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,6 +29,9 @@ func ParseSpec(text []byte) (capsule.Spec, error) {
 		capsule.Spec
 		Env   map[string]stdjson.RawMessage `json:"env"`
 		Usage map[string]stdjson.RawMessage `json:"usage"`
+		// Programs write these in more ways than the fields of a spec take.
+		Timestamp  string  `json:"timestamp"`
+		DurationMS float64 `json:"duration_ms"`
 	}
 	err := json.Unmarshal(text, &in, json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true))
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
@@ -37,15 +42,42 @@ func ParseSpec(text []byte) (capsule.Spec, error) {
 		case name == "":
 			return capsule.Spec{}, errors.New("a spec is a JSON object")
 		case name == "timestamp":
-			return capsule.Spec{}, errors.New(`"timestamp" is not a time such as 2026-03-01T09:30:00Z`)
+			return capsule.Spec{}, errTimestamp
+		case name == "duration_ms":
+			return capsule.Spec{}, errDuration
 		}
 		return capsule.Spec{}, fmt.Errorf("%q has the wrong type", name)
 	} else if err != nil {
 		return capsule.Spec{}, fmt.Errorf("it is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	spec := in.Spec
+	if spec.Timestamp, err = parseTime(in.Timestamp); err != nil {
+		return capsule.Spec{}, err
+	}
+	if in.DurationMS < 0 || in.DurationMS > 1e12 {
+		return capsule.Spec{}, errDuration
+	}
+	spec.DurationMS = int64(math.Round(in.DurationMS))
 	spec.Env, spec.Usage = scalars(in.Env), scalars(in.Usage)
 	return spec, ledger.CheckSpec(&spec, format.FromSDK)
+}
+
+var (
+	errTimestamp = errors.New(`"timestamp" is not a time with its zone, such as 2026-03-01T09:30:00Z`)
+	errDuration  = errors.New(`"duration_ms" is not a number from 0 to 1e12`)
+)
+
+// parseTime reads RFC 3339, also with a space for the T or an offset without its colon.
+func parseTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, errTimestamp
 }
 
 func scalars(raw map[string]stdjson.RawMessage) map[string]any {

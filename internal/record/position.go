@@ -16,10 +16,14 @@ import (
 // it, and with no condition: if a slower reader sets it back, the keys keep what is
 // read again from being sealed again.
 type position struct {
-	stamp  string // of the source, once it was read to its end
-	state  []byte // the adapter's
-	dotenv []string
+	stamp string // of the source, once it was read to its end
+	state []byte // the adapter's
+	// The keys of calls that have no result yet, and name a .env file or were excluded.
+	dotenv, left []string
 }
+
+// leftMark tells the two lists apart where they are stored.
+const leftMark = "\x00left:"
 
 const positionPrefix = "position/local/"
 
@@ -28,7 +32,11 @@ func positionName(s *Source) string {
 }
 
 func (p *position) encode() (data []byte) {
-	for _, field := range append([]string{p.stamp, string(p.state)}, p.dotenv...) {
+	fields := append([]string{p.stamp, string(p.state)}, p.dotenv...)
+	for _, key := range p.left {
+		fields = append(fields, leftMark+key)
+	}
+	for _, field := range fields {
 		data = append(binary.AppendUvarint(data, uint64(len(field))), field...)
 	}
 	return data
@@ -47,7 +55,11 @@ func decodePosition(data []byte) (p position) {
 		case 1:
 			p.state = field
 		default:
-			p.dotenv = append(p.dotenv, string(field))
+			if key, ok := strings.CutPrefix(string(field), leftMark); ok {
+				p.left = append(p.left, key)
+			} else {
+				p.dotenv = append(p.dotenv, key)
+			}
 		}
 		data = data[size+int(n):]
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/purser-project/purser/capsule"
@@ -90,7 +89,10 @@ const quietSize = 64 << 10
 
 // batch adds a batch in steps of bounded size. Only the last moves the position.
 func (r *reading) batch(t *task, name string, batch agent.Batch, progress int64) {
-	specs := slices.DeleteFunc(batch.Specs, r.excludesSpec)
+	specs := batch.Specs
+	if len(r.cfg.Exclude) > 0 {
+		specs, _ = r.admit(specs, &t.left)
+	}
 	mend(specs, t.Path)
 	p := r.cleaner.prepare(join(specs), &t.dotenv)
 	next := step{Write: ledger.Write{Agent: name, Session: batch.Session, Origin: format.FromTranscript, Dir: r.cleaner.Text(batch.Dir)}}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/redact"
@@ -128,21 +127,4 @@ func (r *Recorder) seal(ctx context.Context, group []step, summary *Summary) err
 		summary.add(&writes[i], &results[i], group[i].redacted)
 	}
 	return err
-}
-
-func (r *Recorder) excludes(dir string) bool {
-	if len(r.cfg.Exclude) == 0 {
-		return false
-	}
-	excluded, known := r.excluded[dir]
-	if !known {
-		excluded = r.cfg.Excluded(dir)
-		r.excluded[dir] = excluded
-	}
-	return excluded
-}
-
-func (r *Recorder) excludesSpec(s capsule.Spec) bool {
-	dir, _ := s.Env["cwd"].(string)
-	return r.excludes(dir)
 }

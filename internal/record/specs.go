@@ -10,9 +10,10 @@ import (
 
 // Seal cleans the specs of one write and appends them, all or none. The receipts,
 // and a refusal's place, are those of the specs as they were given. In an excluded
-// project nothing is sealed, and there are no receipts.
+// project nothing is sealed, and there are no receipts; a single spec that names
+// such a folder is left out, and its receipt says so.
 func (r *Recorder) Seal(ctx context.Context, w ledger.Write, summary *Summary) ([]ledger.Receipt, error) {
-	if r.excludes(w.Dir) || slices.ContainsFunc(w.Specs, r.excludesSpec) {
+	if r.excludes(w.Dir) {
 		summary.Excluded += len(w.Specs)
 		return nil, nil
 	}
@@ -28,14 +29,16 @@ func (r *Recorder) Seal(ctx context.Context, w ledger.Write, summary *Summary) (
 		return nil, err
 	}
 	open.position = decodePosition(stored[0])
-	before := open.dotenv
-	p := r.cleaner.prepare(w.Specs, &open.dotenv)
-	if w.Specs, w.Dir = p.specs, r.cleaner.Text(w.Dir); !slices.Equal(before, open.dotenv) {
+	before, given := open.encode(), len(w.Specs)
+	kept, from := r.admit(w.Specs, &open.left)
+	p := r.cleaner.prepare(kept, &open.dotenv)
+	if w.Specs, w.Dir = p.specs, r.cleaner.Text(w.Dir); !slices.Equal(before, open.encode()) {
 		w.Swaps = append(slices.Clip(w.Swaps), open.swap()...)
 	}
 	results, err := r.sink.Append(ctx, w)
 	if refused, ok := errors.AsType[*ledger.RefusedError](err); ok && refused.Spec >= 0 {
-		refused.Spec, _ = slices.BinarySearch(p.places, refused.Spec)
+		at, _ := slices.BinarySearch(p.places, refused.Spec)
+		refused.Spec = from[at]
 	}
 	if err != nil {
 		return nil, err
@@ -44,9 +47,10 @@ func (r *Recorder) Seal(ctx context.Context, w ledger.Write, summary *Summary) (
 		return nil, ErrConflict
 	}
 	summary.add(&w, &results[0], p.redacted)
-	receipts := make([]ledger.Receipt, len(p.places))
+	summary.Excluded += given - len(kept)
+	receipts := slices.Repeat([]ledger.Receipt{{Excluded: true}}, given)
 	for i, place := range p.places {
-		receipts[i] = results[0].Receipts[place]
+		receipts[from[i]] = results[0].Receipts[place]
 	}
 	return receipts, nil
 }
