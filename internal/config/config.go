@@ -80,7 +80,21 @@ func (c *Config) read() error {
 	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
 		return plain(err)
 	}
+	for {
+		var more yaml.Node
+		if err := decoder.Decode(&more); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return plain(err)
+		} else if more.Content[0].Tag != "!!null" {
+			return fmt.Errorf("line %d: settings after --- would be ignored; remove that line", more.Line)
+		}
+	}
 	for i, pattern := range c.Exclude {
+		// An agent's hook may lack a variable that the user's shell has.
+		if strings.HasPrefix(pattern, "$") || strings.HasPrefix(pattern, "%") {
+			return fmt.Errorf("exclude: variables are not expanded in %q; write the folder out, or begin with ~/", pattern)
+		}
 		c.Exclude[i] = filepath.Clean(c.expand(pattern))
 		if _, err := filepath.Match(c.Exclude[i], ""); err != nil || pattern == "" {
 			return fmt.Errorf("exclude: %q is neither a folder nor a pattern", pattern)
@@ -143,11 +157,24 @@ func within(dir, pattern string) bool {
 		dir, pattern = strings.ToLower(dir), strings.ToLower(pattern)
 	}
 	have, want := strings.Split(dir, separator), strings.Split(strings.TrimSuffix(pattern, separator), separator)
-	for start := 0; start+len(want) <= len(have); start++ {
-		stretch, pattern := strings.Join(have[start:start+len(want)], separator), strings.Join(want, separator)
-		if ok, _ := filepath.Match(pattern, stretch); ok || pattern == stretch {
+	for start := range have {
+		if begins(have[start:], want) {
 			return true
 		}
 	}
 	return false
+}
+
+// begins reports whether a path's first elements match a pattern's, where ** is any number.
+func begins(have, want []string) bool {
+	switch {
+	case len(want) == 0:
+		return true
+	case want[0] == "**":
+		return begins(have, want[1:]) || len(have) > 0 && begins(have[1:], want)
+	case len(have) == 0:
+		return false
+	}
+	ok, _ := filepath.Match(want[0], have[0])
+	return (ok || want[0] == have[0]) && begins(have[1:], want[1:])
 }
