@@ -122,7 +122,7 @@ func (a arguments) texts(keys ...string) []string {
 // holds whole commands; a list elsewhere is one command's words.
 func (a arguments) commands() []string {
 	var scripts []string
-	for _, key := range [...]string{"command", "cmd", "CommandLine", "command_line", "script", "argv", "commands", "input", "code"} {
+	for _, key := range [...]string{"command", "cmd", "CommandLine", "command_line", "cli_command", "script", "argv", "commands", "input", "code"} {
 		if len(scripts) > 0 && (key == "input" || key == "code") {
 			break
 		}

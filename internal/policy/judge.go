@@ -190,7 +190,9 @@ func (q *question) breakDownMCP(j *builtin.Judge) {
 		name = name[i+2:]
 	}
 	name = name[strings.LastIndexByte(name, ':')+1:]
-	j.MCP(name, args.texts("action", "method", "operation"))
+	j.MCP(name, slices.DeleteFunc(args.texts("action", "method", "operation", "verb", "subcommand", "command"), func(text string) bool {
+		return strings.Contains(text, " ") && slices.Contains(args.texts("command"), text) // a whole command line, judged below
+	}))
 	class := classByName(name)
 	// With single underscores, nothing tells where the server's name ends.
 	for rest, more := name, class == MCP; more && (class == "" || class == MCP); {
@@ -206,7 +208,7 @@ func (q *question) breakDownMCP(j *builtin.Judge) {
 		q.breakDownAs(j, SQL, args)
 		fallthrough
 	default:
-		if args["command"] != nil || args["cmd"] != nil {
+		if args["command"] != nil || args["cmd"] != nil || args["cli_command"] != nil {
 			q.breakDownAs(j, Shell, args)
 		}
 	}

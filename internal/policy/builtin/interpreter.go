@@ -162,6 +162,10 @@ func (p *program) call(name string, args, before []token) {
 		p.throwaway = true
 	case in(method, "drop_all dropDatabase drop_database flushall flushdb"):
 		p.report(dropData)
+	case in(method, "delete_bucket delete_objects delete_table delete_stack delete_db_instance delete_db_cluster delete_cluster "+
+		"delete_volume delete_dataset delete_blobs terminate_instances"),
+		name == ".delete" && slices.ContainsFunc(before[max(len(before)-8, 0):], func(t token) bool { return strings.HasSuffix(t.text, "objects.all") }):
+		p.report(dropData)
 	case in(method, "urlopen urlretrieve fetch"), in(owner, "requests httpx axios https Net::HTTP"):
 		p.fetches = true
 	case in(method, "b64decode atob base64_decode decode64 fromhex decode_base64"):

@@ -66,7 +66,7 @@ func (s site) findOn(e effect, detail, operand string) {
 	}
 	const longest = 200
 	if len(detail) > longest {
-		detail = strings.ToValidUTF8(detail[:longest], "") + "…"
+		detail = detail[:wordEnd(detail[:longest])] + "…"
 	}
 	step := &s.steps[s.index]
 	step.Findings = append(step.Findings, Finding{&catalog[e], shell.Show(detail), shell.Show(operand)})
@@ -199,4 +199,13 @@ func namesSecret(name string) bool {
 	last := name[strings.LastIndexByte(name, '_')+1:]
 	return in(last, "TOKEN SECRET PASSWORD PASSWD PASS PGPASSWORD APIKEY CREDENTIALS PAT") ||
 		last == "KEY" && containsAny(name, "API_ SECRET_ ACCESS_ PRIVATE_ MASTER_ SIGNING_ ENCRYPTION_")
+}
+
+// wordEnd returns where to cut a text so that no word is split: redaction comes
+// later, and would not know half a secret. A lone path is cut after a folder.
+func wordEnd(text string) int {
+	if i := strings.LastIndexAny(text, " \t\n"); i >= 0 {
+		return i + 1
+	}
+	return strings.LastIndexByte(text, '/') + 1
 }

@@ -56,6 +56,13 @@ func (c *command) remote() {
 		if module := c.value("-m --module-name"); module == "" || containsAny(module, "shell command raw") {
 			there.Script(arguments)
 		}
+	case in(c.name, "salt salt-ssh"):
+		if i := slices.IndexFunc(c.args, func(arg string) bool { return hasAnyPrefix(arg, "cmd.run cmd.shell") }); i >= 0 {
+			there.Script(first(c.args[i+1:]))
+		}
+	case in(c.name, "pssh parallel-ssh pdsh clush"):
+		_, program, rest := c.split("-h -H -w -g -l -p -t -x -o -e")
+		there.Script(program + " " + shell.Join(rest))
 	case verb == "ssh":
 		there.Script(c.value("-c -C --command"))
 	case verb == "exec":

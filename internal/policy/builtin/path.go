@@ -189,7 +189,8 @@ func isLitter(base string) bool {
 }
 
 func isCache(name string) bool {
-	return containsAny(name, "/.cache/ /Library/Caches/ /.npm/_ /.gradle/caches /DerivedData/") && !strings.HasSuffix(place.Whole(name), "/.cache")
+	return containsAny(name+"/", "/.cache/ /Library/Caches/ /.npm/_ /.gradle/caches /DerivedData/") &&
+		!strings.HasSuffix(place.Whole(name), "/.cache") && !strings.HasSuffix(name, "/Library/Caches")
 }
 
 // isGitStore reports whether a path is a repository's history, or all of .git.

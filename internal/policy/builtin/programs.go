@@ -129,9 +129,13 @@ func (c *command) tool() string {
 		if _, target, rest := c.sub(tail(c.args)).split(""); first(c.args) == "run" && shell.Program(target) == "purser" {
 			c.sub(rest).purser()
 		}
-	case "ansible", "vagrant", "heroku", "fly", "flyctl", "lxc", "incus", "multipass", "adb":
+	case "ansible", "vagrant", "heroku", "fly", "flyctl", "lxc", "incus", "multipass", "adb", "salt", "salt-ssh", "pssh", "parallel-ssh", "pdsh", "clush":
 		c.remote()
 		known = c.database()
+	case "repo":
+		if i := slices.Index(c.args, "-c"); i > 0 && first(c.args) == "forall" {
+			return c.Script(strings.Join(c.args[i+1:], " "))
+		}
 	case "k3s", "microk8s", "minikube":
 		if first(c.args) == "kubectl" {
 			return c.Exec(slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "--" }))

@@ -38,12 +38,35 @@ func (c *command) lookUp() (e effect, listed bool) {
 			listed = listed || table[i].effect == install || table[i].effect == uninstall // any word may be a package's name
 			for form := range strings.SplitSeq(table[i].uses, ",") {
 				if c.fits(strings.Fields(form)) {
+					if table[i].effect == dropData && c.inTestEnvironment() {
+						return harmless, true
+					}
 					return table[i].effect, true
 				}
 			}
 		}
 	}
 	return harmless, listed
+}
+
+// inTestEnvironment reports whether a framework's own variable points it at its test
+// database, which is made to be dropped.
+func (c *command) inTestEnvironment() bool {
+	variable := ""
+	switch c.name {
+	case "rails", "rake":
+		variable = "RAILS_ENV"
+	case "mix":
+		variable = "MIX_ENV"
+	case "console", "symfony":
+		variable = "APP_ENV"
+	case "sequelize", "sequelize-cli", "knex":
+		variable = "NODE_ENV"
+	default:
+		return false
+	}
+	return c.Getenv(variable) == "test" && c.Getenv("DATABASE_URL") == "" && !c.has("-e --env --environment --url") &&
+		!slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "=") || strings.HasSuffix(arg, ":all") })
 }
 
 func (c *command) fits(terms []string) bool {
@@ -102,7 +125,8 @@ func (c *command) task() bool {
 	name := first(words)
 	parts := wordsOf(name)
 	switch {
-	case strings.HasSuffix(c.name, "make") && c.has("-n"), anyIn(parts, "test check dry preview local"), name == "config":
+	case strings.HasSuffix(c.name, "make") && c.has("-n"), anyIn(parts, "test check dry preview local"), name == "config",
+		c.sub(c.afterDashes()).has("--dry-run --help"), c.inTestEnvironment() && anyIn(parts, "db database"):
 	case anyIn(parts, "db database migrate migration schema") && anyIn(parts, "drop reset wipe purge fresh nuke destroy truncate"):
 		c.report(dropData)
 	case in(first(parts), "deploy release publish") && (len(parts) == 1 && name != "release" || anyIn(parts, "prod production")):

@@ -58,6 +58,9 @@ var cloudTools = [...]entry{
 	{"cloudflared", "tunnel --url", firewall},
 
 	{"hg", "purge|strip|rollback, revert -a|--all|-C|--no-backup, update|up -C|--clean", gitDiscard},
+	{"jj", "abandon, op abandon, restore !--from|-f|-c|--changes-in", gitDiscard},
+	{"sl fossil bzr", "revert|clean|clean-tree|purge", gitDiscard},
+	{"p4", "revert|clean !-n|-a|-k", gitDiscard},
 	{"svn", "revert, cleanup --remove-unversioned", gitDiscard},
 	{"bfg git-filter-repo", "", gitRewrite},
 }

@@ -35,6 +35,10 @@ var dataTools = [...]entry{
 	{"supabase", "db reset, stop --no-backup, migration down, storage rm", dropData},
 	{"wp drush", "db reset|drop|clean, site empty, sql-drop|sql:drop|site:install", dropData},
 	{"hasura", "migrate delete, migrate apply --down, metadata clear", dropData},
+	{"convex", "import --replace|--replace-all", dropData},
+	{"dvc", "gc !--dry", dropData},
+	{"mlflow", "gc", dropData},
+	{"adb", "shell pm clear|uninstall", dropData},
 	{"airflow", "db reset|clean", dropData},
 
 	{"kafka-topics kafka-consumer-groups kafka-configs kafka-acls", "--delete|--remove, --reset-offsets --execute", dropData},
@@ -78,6 +82,8 @@ var dataTools = [...]entry{
 
 	{"stripe", "refunds|payouts|transfers|charges create --live", money},
 	{"cast", "send|publish", money},
+	{"forge", "script|create --broadcast --rpc-url|-r !localhost|anvil|http://localhost:8545|http://127.0.0.1:8545", money},
+	{"hardhat truffle", "run|ignition|deploy|migrate ... mainnet", money},
 	{"solana spl-token", "transfer", money},
 	{"bitcoin-cli", "send*", money},
 }

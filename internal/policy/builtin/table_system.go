@@ -32,6 +32,8 @@ var systemTools = [...]entry{
 	{"systemctl service", "... ssh|sshd|networking|network|networkmanager|systemd-*|docker|firewalld !status|show|cat|is-active|is-enabled|start|reload", stopService},
 	{"systemctl", "enable|link|set-default", autostart},
 	{"loginctl", "terminate-*|kill-*", killMany},
+	{"scancel", "-u|--user|--me|-A|--account|-p|--partition", killMany},
+	{"qdel bkill condor_rm", "all|0, -all|-u", killMany},
 	{"service rc-service invoke-rc.d", "* stop", stopService},
 	{"update-rc.d chkconfig rc-update", "... disable|remove|off|del", stopService},
 	{"launchctl", "unload|bootout|disable|remove|stop|kill|reboot", stopService},
