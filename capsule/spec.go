@@ -33,6 +33,8 @@ type Spec struct {
 	// GlobalID names the action across all of the agent's sessions, so that history
 	// which a fork copied counts once. It must never repeat by chance.
 	GlobalID string `json:"global_id,omitzero"`
+	// Account is for an action that several sources tell of under different keys.
+	Account *Account `json:"account,omitzero"`
 	// ParentKey is the key of an earlier spec that caused this one.
 	ParentKey string `json:"parent_key,omitzero"`
 	// Kind and Type are each derived from the other fields when empty.
@@ -81,6 +83,20 @@ type Spec struct {
 	// for a call that was refused and never ran.
 	Status     Status          `json:"status,omitzero"`
 	Structured json.RawMessage `json:"structured,omitzero"`
+}
+
+// An Account lets a ledger seal an action once although its sources share no id for
+// it. Specs of different witnesses tell of one action if their keys are equal, or else
+// if each is its witness's nth with that likeness. The first to arrive gives the key.
+// The account itself is not sealed.
+type Account struct {
+	// Thread names the conversation in which to look, across all of the agent's sessions.
+	Thread string `json:"thread"`
+	// Witness names the source. Two keys of one witness are always two actions.
+	Witness string `json:"witness"`
+	// Likeness is what every source knows of the action, such as a command. It is
+	// empty on a result, which goes wherever its call went.
+	Likeness string `json:"likeness,omitzero"`
 }
 
 // EffectiveKind returns Kind, or the kind that the other fields imply.

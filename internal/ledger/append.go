@@ -160,6 +160,9 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 			return Result{Conflict: true}, nil
 		}
 	}
+	if drafts, err = c.reconcile(w, drafts); err != nil {
+		return Result{}, err
+	}
 	length := c.Length
 	c.added = format.Totals{}
 	result := Result{Receipts: make([]Receipt, len(drafts))}
