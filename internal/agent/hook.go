@@ -71,6 +71,9 @@ type Event struct {
 	Specs []capsule.Spec
 	// Call is set before a tool call.
 	Call *Call
+	// Pass is what the hook prints when it has no objection, for an agent that may take
+	// silence for a refusal.
+	Pass []byte
 	// Starts and Ends mark the edges of a session, or of its resumption.
 	Starts, Ends bool
 }
@@ -98,7 +101,7 @@ type Call struct {
 type Gater interface {
 	Hooker
 	// Reply returns what the hook prints, with exit status 0, to stop a call. To let
-	// a call through the hook prints nothing, so the user's own prompts still apply.
+	// a call through the hook prints only the event's Pass, so the user's own prompts still apply.
 	Reply(a Answer) []byte
 	// Class returns the class of a tool, by its name in a transcript or a hook.
 	Class(tool string) string

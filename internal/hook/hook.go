@@ -1,6 +1,6 @@
 // Package hook answers one call of an agent's hook.
 //
-// Recording fails open: it prints nothing, whatever happens, and leaves its errors in
+// Recording fails open: it raises no objection, whatever happens, and leaves its errors in
 // the home's log. With the gate, a call that cannot be judged is refused.
 package hook
 
@@ -71,9 +71,10 @@ func (c *Call) Run(ctx context.Context) {
 	}
 	if event.Call != nil && c.Gate {
 		c.decide(ctx, event)
-	} else {
-		c.answered = true
+	} else if event.Call == nil {
+		c.pass(event)
 	}
+	c.answered = true
 	c.markFired()
 	if event.Starts && c.Gate && event.Session != "" {
 		c.log(c.gate(ctx).Begin(ctx, c.Agent.Info().Name, event.Session, event.Dir))
@@ -115,7 +116,9 @@ func (c *Call) gate(ctx context.Context) *gate.Gate {
 
 func (c *Call) decide(ctx context.Context, event agent.Event) {
 	outcome := c.gate(ctx).Decide(ctx, gate.Request{Agent: c.Agent.Info().Name, Session: event.Session, Dir: event.Dir, Call: *event.Call})
-	if !outcome.Run {
+	if outcome.Run {
+		c.pass(event)
+	} else {
 		c.reply(agent.Answer{Ask: outcome.Ask, Message: outcome.Message})
 	}
 	c.answered = true
@@ -124,6 +127,13 @@ func (c *Call) decide(ctx context.Context, event agent.Event) {
 	}
 	if outcome.NotifyErr != nil {
 		c.log(fmt.Errorf("notify: %w", outcome.NotifyErr))
+	}
+}
+
+func (c *Call) pass(event agent.Event) {
+	if len(event.Pass) > 0 {
+		_, err := c.Stdout.Write(event.Pass)
+		c.log(err)
 	}
 }
 
