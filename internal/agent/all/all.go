@@ -5,6 +5,7 @@ import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/claude"
 	"github.com/purser-project/purser/internal/agent/codex"
+	"github.com/purser-project/purser/internal/agent/cursor"
 )
 
 // Adapters returns every adapter. A file that several recognise goes to the first.
@@ -12,5 +13,6 @@ func Adapters() []agent.Adapter {
 	return []agent.Adapter{
 		claude.Adapter{},
 		codex.Adapter{},
+		cursor.Adapter{},
 	}
 }
