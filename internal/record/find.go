@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/hint"
@@ -53,7 +55,7 @@ func (f *Finder) Under(adapter agent.Adapter, path string) {
 	case !info.IsDir():
 		f.add(adapter, path, info)
 	default:
-		f.walk(path, func(path string) agent.Adapter {
+		f.folder(path, func(path string) agent.Adapter {
 			if adapter.Matches(path) {
 				return adapter
 			}
@@ -80,7 +82,7 @@ func (f *Finder) Named(adapters []agent.Adapter, name string) error {
 	}
 	if info.IsDir() {
 		f.Looked = append(f.Looked, name)
-		f.walk(path, recognise)
+		f.folder(path, recognise)
 		return nil
 	}
 	if !info.Mode().IsRegular() {
@@ -130,8 +132,37 @@ func (f *Finder) once(path string) bool {
 	return first
 }
 
+// A found file is a transcript that a walk came across.
+type found struct {
+	adapter agent.Adapter
+	path    string
+	info    fs.FileInfo
+}
+
+// folder adds the files under dir that have an owner. When little has changed, a run
+// spends most of its time asking for their sizes and dates, so every core does that.
+func (f *Finder) folder(dir string, owner func(path string) agent.Adapter) {
+	var files []found
+	f.walk(dir, owner, &files)
+	var stats sync.WaitGroup
+	for share := range slices.Chunk(files, max(len(files)/runtime.GOMAXPROCS(0)+1, 256)) {
+		stats.Go(func() {
+			for i := range share {
+				share[i].info, _ = os.Lstat(share[i].path)
+			}
+		})
+	}
+	stats.Wait()
+	f.Sources = slices.Grow(f.Sources, len(files))
+	for _, file := range files {
+		if file.info != nil { // else it has just been removed
+			f.add(file.adapter, file.path, file.info)
+		}
+	}
+}
+
 // walk follows links, since people move large folders elsewhere and link them back.
-func (f *Finder) walk(dir string, owner func(path string) agent.Adapter) {
+func (f *Finder) walk(dir string, owner func(path string) agent.Adapter, files *[]found) {
 	folder, err := os.Open(dir)
 	var entries []fs.DirEntry
 	if err == nil {
@@ -145,20 +176,18 @@ func (f *Finder) walk(dir string, owner func(path string) agent.Adapter) {
 		path := dir + string(filepath.Separator) + entry.Name()
 		switch kind := entry.Type(); {
 		case kind.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules":
-			f.walk(path, owner)
+			f.walk(path, owner, files)
 		case kind.IsRegular():
 			if adapter := owner(path); adapter != nil {
-				if info, err := entry.Info(); err == nil { // else it has just been removed
-					f.add(adapter, path, info)
-				}
+				*files = append(*files, found{adapter: adapter, path: path})
 			}
 		case kind&fs.ModeSymlink != 0:
 			target, info, err := resolve(path)
 			if err == nil && info.IsDir() && !strings.HasPrefix(path, strings.TrimSuffix(target, "/")+string(filepath.Separator)) && f.once(target) {
-				f.walk(target, owner)
+				f.walk(target, owner, files)
 			} else if err == nil && info.Mode().IsRegular() {
 				if adapter := owner(path); adapter != nil {
-					f.add(adapter, target, info)
+					*files = append(*files, found{adapter: adapter, path: target})
 				}
 			}
 		}
