@@ -95,6 +95,11 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
+// ballast makes the collector wait for 16 MB more garbage, for a command that streams
+// much through a small heap. Its own pages are never touched, and unlike a higher GOGC
+// it adds no more to a heap that is large.
+func ballast() []byte { return make([]byte, 16<<20) }
+
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"strings"
 	"time"
 
@@ -49,6 +50,7 @@ the agent from the content, and in a folder it passes over other files.`,
 }
 
 func (a *app) record(ctx context.Context, paths []string, flags recordFlags) error {
+	defer runtime.KeepAlive(ballast())
 	cfg, err := a.config()
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -42,6 +43,7 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 					return hint.Wrap(fmt.Errorf("--key: %w", err), "`purser keys public` prints the key on the machine that recorded")
 				}
 			}
+			defer runtime.KeepAlive(ballast())
 			report, err := a.verify(cmd.Context(), sessions, pinned)
 			if err != nil {
 				return err
