@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -138,7 +139,8 @@ func (s *Store) connect() (*conn, error) {
 	}
 	setup := "PRAGMA busy_timeout = 1000;"
 	if s.lock != nil {
-		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608;"
+		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432;"
+		setup += "PRAGMA wal_autocheckpoint = " + strconv.Itoa(2*foldPages)
 	}
 	// With its side files always there, a reader never has to create them.
 	_, err = c.Conn.(sqlite.FileControl).FileControlPersistWAL("main", 1)
@@ -184,7 +186,26 @@ func (s *Store) locked(ctx context.Context, fn func(*conn) error) error {
 
 // Update implements [db.Store]. It waits for its turn for a minute at most.
 func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
-	return s.explainOurs(s.locked(ctx, func(c *conn) error { return c.transact("BEGIN IMMEDIATE", fn) }))
+	err := s.locked(ctx, func(c *conn) error { return c.transact("BEGIN IMMEDIATE", fn) })
+	if err == nil {
+		_ = s.use(fold) // what was committed is on disk, and a later write tries again
+	}
+	return s.explainOurs(err)
+}
+
+// foldPages is the length at which the write-ahead log is folded into the file. It
+// spans several of an import's commits, which rewrite the same pages of the indexes.
+const foldPages = 3000
+
+// fold runs outside the lock, so that no other writer waits for it. The log starts over
+// only if none commits meanwhile. At twice the length SQLite folds it within the lock.
+func fold(c *conn) error {
+	var pages int64
+	err := c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages = r.Int(1); return nil })
+	if err != nil || pages < foldPages {
+		return err
+	}
+	return c.script("PRAGMA wal_checkpoint(PASSIVE)")
 }
 
 // View implements [db.Store].
@@ -207,6 +228,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 			if err := c.Query("PRAGMA wal_checkpoint(TRUNCATE)", func(_ int, r db.Row) error { blocked = r.Int(0) != 0; return nil }); err != nil || !blocked {
 				return err
 			}
+			time.Sleep(100 * time.Millisecond) // SQLite does not wait for another process's fold
 		}
 		return errors.New("another program is still reading the ledger's old pages")
 	}))

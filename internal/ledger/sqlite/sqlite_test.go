@@ -116,3 +116,17 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 		t.Errorf("with room again: %v", err)
 	}
 }
+
+func TestTheLogIsFoldedOnceItIsLongAndNoSooner(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	s := must(Open(t.Context(), path))
+	defer s.Close()
+	const megabyte = 1 << 20
+	for n := 1; n <= 40; n++ {
+		exec(t, s, "INSERT INTO nodes (hash) VALUES (zeroblob(1048576))")
+		file, log := must(os.Stat(path)).Size(), must(os.Stat(path+"-wal")).Size()
+		if n <= 10 && file > megabyte || log > 14*megabyte {
+			t.Fatalf("after %d MB the file has %d bytes and its log %d", n, file, log)
+		}
+	}
+}
