@@ -4,6 +4,7 @@ package all
 import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/claude"
+	"github.com/purser-project/purser/internal/agent/cline"
 	"github.com/purser-project/purser/internal/agent/codex"
 	"github.com/purser-project/purser/internal/agent/cursor"
 )
@@ -14,5 +15,6 @@ func Adapters() []agent.Adapter {
 		claude.Adapter{},
 		codex.Adapter{},
 		cursor.Adapter{},
+		cline.Adapter{},
 	}
 }
