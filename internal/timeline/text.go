@@ -41,7 +41,7 @@ func Text(value json.RawMessage) string {
 			Metadata struct {
 				ExitCode jsontext.Value `json:"exit_code"`
 			} `json:"metadata"`
-			Rest jsontext.Value `json:",embed"`
+			Rest jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only encoding/json's options
 		}
 		if unmarshal(value, &ran) != nil || len(ran.Rest) > 0 {
 			break

@@ -1,8 +1,8 @@
 package codex
 
 import (
-	"encoding/json"
 	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
