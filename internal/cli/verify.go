@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"runtime"
 	"strings"
 	"time"
@@ -65,6 +66,9 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 
 // verify checks the session that is named, or with none the whole ledger.
 func (a *app) verify(ctx context.Context, sessions []string, pinned ed25519.PublicKey) (report *verify.Report, err error) {
+	// Little is live while the whole ledger streams by, so the default would collect every few megabytes.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(128 << 20))
 	options := verify.Options{Key: pinned}
 	if term.Is(a.stderr) {
 		bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription("Verifying"),
