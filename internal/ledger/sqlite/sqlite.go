@@ -249,7 +249,7 @@ func (s *Store) Close() (err error) {
 // already, and folding the log costs more syncs than the commit did, so it is left
 // until the log is long enough to slow the next process down.
 func (s *Store) Leave() error {
-	if log, err := os.Stat(s.path + "-wal"); err == nil && log.Size() < 256<<10 {
+	if log, err := os.Stat(s.path + "-wal"); err == nil && log.Size() < 512<<10 {
 		return nil
 	}
 	return s.Close()
