@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -49,15 +50,16 @@ func main() {
 	check(err)
 	b.bin = filepath.Dir(self)
 
+	fmt.Printf("%s/%s, %d cores, %s, %s sizes\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), pick(b, "full", "quick"))
+	b.table.begin()
+	var took []string
 	for _, m := range chosen {
 		start := time.Now()
-		fmt.Fprintf(os.Stderr, "%s: ", m.about)
 		m.run(b)
 		check(os.RemoveAll(filepath.Join(b.work, "homes")))
-		fmt.Fprintf(os.Stderr, "took %s\n", time.Since(start).Round(time.Second))
+		took = append(took, m.name+" "+time.Since(start).Round(time.Second).String())
 	}
-	fmt.Printf("\n%s/%s, %d cores, %s, %s sizes\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), pick(b, "full", "quick"))
-	b.table.print(os.Stdout)
+	fmt.Fprintf(os.Stderr, "\nTook: %s\n", strings.Join(took, ", "))
 	if b.table.missed {
 		os.Exit(1)
 	}
@@ -75,7 +77,7 @@ func usage() {
 // check ends the run: a figure means nothing if the work behind it failed.
 func check(err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "\nbench:", err)
+		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
 	}
 }

@@ -19,6 +19,7 @@ func ledgerSize(b *bench) {
 	}
 	m := b.machine(b.folder())
 	output(m.purser("record", dir))
+	m.verify()
 	transcripts := bytesUnder(dir, func(name string) bool { return strings.HasSuffix(name, ".jsonl") })
 	ledger := bytesUnder(m.purserHome, func(name string) bool { return strings.HasPrefix(name, "ledger.db") })
 	b.table.atMost(name, ledger/transcripts, 1.2, times, size(ledger)+" against "+size(transcripts))

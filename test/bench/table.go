@@ -2,17 +2,13 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// A table collects the results.
-type table struct {
-	rows   [][4]string
-	missed bool
-}
+// A table prints each result as it comes.
+type table struct{ missed bool }
 
 // A unit writes a figure or its target.
 type unit func(float64) string
@@ -66,16 +62,13 @@ func (t *table) add(name, figure, from, target string, met bool) {
 	if !met {
 		result, t.missed = "**missed**", true
 	}
-	t.rows = append(t.rows, [4]string{name, figure, target, result})
+	t.row(name, figure, target, result)
 }
 
 func (t *table) skip(name, reason string) {
-	t.rows = append(t.rows, [4]string{name, reason, "", "not measured"})
+	t.row(name, reason, "", "not measured")
 }
 
-func (t *table) print(w io.Writer) {
-	fmt.Fprint(w, "| Measure | Figure | Target | Result |\n|---|---|---|---|\n")
-	for _, row := range t.rows {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(row[:], " | "))
-	}
-}
+func (t *table) begin() { fmt.Print("| Measure | Figure | Target | Result |\n|---|---|---|---|\n") }
+
+func (t *table) row(cells ...string) { fmt.Printf("| %s |\n", strings.Join(cells, " | ")) }
