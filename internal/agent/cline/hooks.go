@@ -119,7 +119,7 @@ func latestSessions(m agent.Machine) []string {
 
 // howToGoOn is for the user, who finds the task stopped.
 const howToGoOn = " Cline stops the whole task at a refused call. To go on, send it another message in the same task;" +
-	" if the CLI has exited, `cline history` reopens the task."
+	" if the CLI has exited, `cline --id` with the id from `cline history` reopens it."
 
 // Reply implements [agent.Gater]. Cline cannot put a hook's question to its user.
 func (Adapter) Reply(a agent.Answer) []byte {

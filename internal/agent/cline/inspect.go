@@ -23,13 +23,13 @@ func (Adapter) Inspect(m agent.Machine, _ string) (agent.Setup, error) {
 		if s.Hooks == nil {
 			s.Hooks = &agent.Hooks{}
 		}
-		if s.Probe == nil || f.Gate {
+		if s.Probe == nil || f.role != records {
 			s.Hooks.Program, s.Hooks.Home, s.Probe = f.Program, f.Home, []string{"/bin/sh", f.path}
 			if m.OS == "windows" {
 				s.Probe = []string{"powershell", "-File", f.path}
 			}
 		}
-		s.Hooks.Gate, s.Hooks.Strict = s.Hooks.Gate || f.Gate, s.Hooks.Strict || f.strict
+		s.Hooks.Gate, s.Hooks.Strict = s.Hooks.Gate || f.Gate, s.Hooks.Strict || f.role == guardsStrictly
 		s.Files = append(s.Files, f.path)
 	}
 	if s.Hooks == nil {

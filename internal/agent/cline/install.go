@@ -155,25 +155,30 @@ type layout struct {
 func layOut(m agent.Machine, h agent.Hooks) (layout, error) {
 	l, extension := layout{scripts: map[string]script{}}, hasExtension(m)
 	for _, t := range triggers() {
-		guards := t.event == gateEvent
-		if guards && !h.Gate {
+		gate := t.event == gateEvent
+		if gate && !h.Gate {
 			continue
 		}
-		s := script{settings.NewCommand(h, name), guards && h.Strict}
-		s.Gate = h.Gate && (guards || t.starts)
+		s := script{Command: settings.NewCommand(h, name)}
+		if gate && h.Strict {
+			s.role = guardsStrictly
+		} else if gate {
+			s.role = guards
+		}
+		s.Gate = h.Gate && (gate || t.starts)
 		names, served := fileNames(m, t.event), false
 		if extension && !t.cliOnly {
 			f := openHook(m, filepath.Join(extensionHooks(m), names[0]))
 			if f.free() {
 				l.scripts[f.path] = s
-			} else if !f.relays(guards) {
+			} else if !f.relays(gate) {
 				l.unserved = append(l.unserved, fmt.Sprintf("%s is your own hook and stays as it is, so Cline's extension does not call purser at %s; "+
 					"have it pass its input to `%s` and print the answer, then run `purser install cline` again", f.path, t.event, s.Line(shellOf(m))))
 			}
-			served = (f.free() || f.relays(guards)) && extensionHooks(m) == sharedHooks(m)
+			served = (f.free() || f.relays(gate)) && extensionHooks(m) == sharedHooks(m)
 		}
 		if !served {
-			path, err := cliPlace(m, names, guards)
+			path, err := cliPlace(m, names, gate)
 			if err != nil {
 				return l, err
 			} else if path != "" {
