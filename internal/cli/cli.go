@@ -149,7 +149,7 @@ func (a *app) read(ctx context.Context, fn func(*config.Config, *ledger.Reader) 
 	}
 	l, err := ledger.OpenReadOnly(ctx, cfg.DB)
 	if errors.Is(err, fs.ErrNotExist) {
-		return hint.Wrap(fmt.Errorf("%w at %s", errNoLedger, cfg.DB), "`purser record` makes one")
+		return hint.Wrap(fmt.Errorf("%w at %s", errNoLedger, ledger.Describe(cfg.DB)), "`purser record` makes one")
 	} else if err != nil {
 		return err
 	}

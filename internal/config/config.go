@@ -25,7 +25,7 @@ type Config struct {
 	Home string `yaml:"-"`
 	// Machine is the user's environment.
 	Machine agent.Machine `yaml:"-"`
-	// DB is the path of a SQLite file.
+	// DB is the path of a SQLite file, or a postgres:// address.
 	DB string `yaml:"db"`
 	// Exclude lists the projects that are never recorded: folders, or patterns of them.
 	Exclude []string `yaml:"exclude"`

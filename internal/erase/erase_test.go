@@ -15,6 +15,8 @@ import (
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
+	"github.com/purser-project/purser/internal/ledger/postgres"
+	"github.com/purser-project/purser/internal/testenv"
 )
 
 const secret = `plum"Velvet-9981`
@@ -71,7 +73,9 @@ func TestPlansIncludeWhatQuotes(t *testing.T) {
 	}
 }
 
-func TestTheBytesAreGoneAndStayGone(t *testing.T) {
+func TestTheBytesAreGoneAndStayGone(t *testing.T) { ledgertest.OnEachStore(t, bytesAreGone) }
+
+func bytesAreGone(t *testing.T) {
 	l := ledgertest.New(t)
 	l.MustAppend(history()...)
 	for i := range 300 { // enough rows of all sizes for pages to split and move
@@ -89,6 +93,13 @@ func TestTheBytesAreGoneAndStayGone(t *testing.T) {
 	l.MustAppend(history()...)
 	l.MustAppend(ledger.Write{Agent: "bot", Session: "fork", Origin: format.FromTranscript, Specs: []capsule.Spec{{Key: "later", Response: "hi"}}})
 	files, _ := filepath.Glob(l.Location + "*")
+	if postgres.Is(l.Location) {
+		l.Tamper("CHECKPOINT")
+		files, _ = filepath.Glob(filepath.Join(testenv.Postgres(t).DataDir(), "base", "*", "*"))
+	}
+	if len(files) == 0 {
+		t.Fatal("the store has no files")
+	}
 	for _, file := range files {
 		if data, err := os.ReadFile(file); err != nil || bytes.Contains(data, []byte("Velve")) {
 			t.Errorf("%s still has the text (%v)", file, err)

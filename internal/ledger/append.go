@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -22,36 +23,20 @@ func (otherSigner) Error() string { return "the ledger is signed with another ke
 
 // Append stores the writes in order, and returns once they are on disk. A write
 // whose conditions do not hold is left out, and the others stand. After an error
-// nothing was stored. A key that its chain already has is passed over.
+// nothing was stored or, if the database's answer was lost, everything. Trying again is
+// safe, as a key that its chain already has is passed over.
 //
 // The lock is held for as long as the writes take, so keep them to a few megabytes.
 func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) {
-	results := make([]Result, len(writes))
+	var results []Result
 	err := l.withKeys(func(drafter drafter) error {
 		drafts, err := drafter.all(writes)
-		if err != nil {
-			return err
+		if err == nil {
+			results, err = l.commit(ctx, &request{drafter: drafter, writes: writes, drafts: drafts, done: make(chan struct{})})
 		}
-		expected := 0
-		for _, d := range drafts {
-			expected += 2 * len(d)
-		}
-		return l.transact(ctx, drafter, expected, func(a *appender) error {
-			for i := range writes {
-				if results[i], err = a.write(&writes[i], drafts[i]); err != nil {
-					if refused, ok := errors.AsType[*RefusedError](err); ok {
-						refused.Write = i
-					}
-					return err
-				}
-			}
-			return nil
-		})
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return results, nil
+	return results, err
 }
 
 // withKeys runs fn, and runs it again if the ledger's key has changed since it was loaded.
@@ -75,23 +60,32 @@ func (l *Ledger) withKeys(fn func(drafter) error) error {
 	}
 }
 
-// transact stores what fn seals. expected is about how many marks it will touch.
-func (l *Ledger) transact(ctx context.Context, drafter drafter, expected int, fn func(*appender) error) error {
-	var signed format.Log
-	err := l.store.Update(ctx, func(tx db.Tx) error {
-		a := &appender{Reader: Reader{tx}, drafter: drafter, marks: newMarks(tx, expected), chains: map[[2]string]*chain{}}
-		if err := a.begin(l.signed.Load()); err != nil {
+// transact stores what fn seals, and has the ledger to itself meanwhile.
+func (l *Ledger) transact(ctx context.Context, drafter drafter, fn func(*appender) error) error {
+	return l.update(ctx, func(a *appender) error {
+		a.drafter = drafter
+		if err := a.takeAll(); err != nil {
+			return err
+		}
+		if err := a.begin(); err != nil {
 			return err
 		}
 		if err := fn(a); err != nil {
 			return err
 		}
-		err := a.store()
-		signed = a.log.Log
-		return err
+		return a.store()
 	})
-	if err == nil {
-		l.signed.Store(&signed)
+}
+
+func (l *Ledger) update(ctx context.Context, fn func(*appender) error) error {
+	a := &appender{trusted: l.signed.Load(), chains: map[[2]string]*chain{}}
+	err := l.store.Update(ctx, func(tx db.Tx) error {
+		a.Reader, a.marks = Reader{tx}, newMarks(tx)
+		a.locker, _ = tx.(db.Locker)
+		return fn(a)
+	})
+	if err == nil && a.log.opened {
+		l.signed.Store(new(a.log.Log))
 	}
 	return err
 }
@@ -100,10 +94,13 @@ func (l *Ledger) transact(ctx context.Context, drafter drafter, expected int, fn
 type appender struct {
 	Reader
 	drafter
-	log    log
-	marks  *marks
-	chains map[[2]string]*chain
-	rows   []row // linked and hashed, not yet signed
+	// locker is set while other writers may be at work. The log is then left to the sequencer.
+	locker  db.Locker
+	trusted *format.Log
+	log     log
+	marks   *marks
+	chains  map[[2]string]*chain
+	rows    []row // linked and hashed, not yet signed
 }
 
 type row struct {
@@ -115,7 +112,7 @@ type row struct {
 }
 
 // begin reads the head of the log, and opens the ledger's own chain if it has none.
-func (a *appender) begin(trusted *format.Log) error {
+func (a *appender) begin() error {
 	head, err := a.Log()
 	if err != nil {
 		return err
@@ -124,8 +121,12 @@ func (a *appender) begin(trusted *format.Log) error {
 		if head.Signer != publicHex(a.keys) {
 			return otherSigner{head.Signer}
 		}
-		a.log, err = openLog(head, trusted, a.keys)
+		if a.locker == nil {
+			a.log, err = openLog(head, a.trusted, a.keys)
+		}
 		return err
+	} else if a.locker != nil {
+		return errors.New("the ledger's log has been emptied")
 	}
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
@@ -154,7 +155,12 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c.prefetch(drafts)
+	if c.Length == 0 {
+		c.Owner = plainText(cmp.Or(w.Owner, w.Sender))
+	} else if w.Owner != "" && w.Owner != c.Owner {
+		return Result{}, &RefusedError{Spec: -1, Err: ErrNotOwner}
+	}
+	a.marks.load(c.needs(w, drafts)...)
 	for _, d := range drafts {
 		if _, taken := a.marks.get(c.mark(d.key)); taken && w.Fresh {
 			return Result{Conflict: true}, nil
@@ -195,8 +201,10 @@ func (a *appender) store() error {
 		close(done[i])
 	})
 	first := a.log.Size
-	if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {
-		return err
+	if a.locker == nil {
+		if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {
+			return err
+		}
 	}
 	if err := a.marks.flush(); err != nil {
 		return err
@@ -213,7 +221,11 @@ func (a *appender) store() error {
 		for j, rows := 0, part(i); j < len(rows); j++ {
 			r := &rows[j]
 			text := unsafe.String(unsafe.SliceData(r.Canonical), len(r.Canonical)) // it never changes again
-			args = append(args, db.Args{first + int64(i*chunk+j), r.chain.ID, r.sequence, string(r.kind), r.at, r.Hash, r.Signature, text})
+			var leaf any
+			if a.locker == nil {
+				leaf = first + int64(i*chunk+j)
+			}
+			args = append(args, db.Args{leaf, r.chain.ID, r.sequence, string(r.kind), r.at, r.Hash, r.Signature, text})
 		}
 		if err := a.tx.Exec(`INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, args...); err != nil {

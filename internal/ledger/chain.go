@@ -37,9 +37,13 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a.open(stored), nil
+}
+
+func (a *appender) open(stored format.Chain) *chain {
 	c := &chain{Chain: stored, a: a, saved: stored.Length, quotes: map[uuid.UUID]string{}}
-	a.chains[[2]string{agent, session}] = c
-	return c, nil
+	a.chains[[2]string{c.Agent, c.Session}] = c
+	return c
 }
 
 func (c *chain) save() error {
@@ -61,22 +65,27 @@ func (c *chain) save() error {
 
 func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }
 
+// globalMark is one owner's own, or a stranger could claim an action before it was sealed.
 func (c *chain) globalMark(d *draft) markKey {
 	if d.kind == capsule.KindResult {
-		return markKey{0, digestOf("result", c.Agent, d.spec.GlobalID)}
+		return markKey{0, digestOf("result", c.Owner, c.Agent, d.spec.GlobalID)}
 	}
-	return markKey{0, digestOf("global", c.Agent, d.spec.GlobalID)}
+	return markKey{0, digestOf("global", c.Owner, c.Agent, d.spec.GlobalID)}
 }
 
-func (c *chain) prefetch(drafts []*draft) {
-	keys := make([]markKey, 0, 2*len(drafts))
+// needs lists the marks that a write is sure to ask for.
+func (c *chain) needs(w *Write, drafts []*draft) []markKey {
+	keys := append(make([]markKey, 0, 2*len(drafts)+2), c.mark(digestOf("undated")))
+	if w.Origin.Outside() {
+		keys = append(keys, c.promptMark(w, drafts[0]))
+	}
 	for _, d := range drafts {
 		keys = append(keys, c.mark(d.key))
 		if d.spec.GlobalID != "" && d.kind != capsule.KindResult {
 			keys = append(keys, c.globalMark(d))
 		}
 	}
-	c.a.marks.load(keys...)
+	return keys
 }
 
 // add seals what a draft tells that the ledger has not been told.
@@ -171,11 +180,8 @@ func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	return m, nil
 }
 
-// place notes whose the chain is and where it began.
+// place notes where the session began.
 func (c *chain) place(w *Write, d *draft) {
-	if c.Length == 0 && c.Owner == "" {
-		c.Owner = w.Sender
-	}
 	if c.Dir == "" {
 		dir, _ := d.spec.Env["cwd"].(string)
 		c.Dir = plainText(cmp.Or(w.Dir, dir))

@@ -12,7 +12,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 )
 
-func TestCrossCheck(t *testing.T) {
+func testCrossCheck(t *testing.T) {
 	gate := func(specs ...capsule.Spec) ledger.Write {
 		return ledger.Write{Agent: "bot", Session: "s", Origin: format.FromGate, Specs: specs}
 	}

@@ -33,7 +33,7 @@ func (l *Ledger) Erase(ctx context.Context, e Erasure) (erased int, err error) {
 	for sequences := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(e.Sequences))), maxErased) {
 		var n int
 		err := l.withKeys(func(drafter drafter) error {
-			return l.transact(ctx, drafter, 0, func(a *appender) (err error) { n, err = a.erase(e, sequences); return err })
+			return l.transact(ctx, drafter, func(a *appender) (err error) { n, err = a.erase(e, sequences); return err })
 		})
 		if err != nil {
 			return erased, err
@@ -120,8 +120,8 @@ func (a *appender) signers(own format.Chain) (map[string]ed25519.PublicKey, erro
 func (c *chain) reindex() error {
 	c.Title, c.Dir = "", ""
 	scan := func(where string, found func(*capsule.Capsule) bool) error {
-		return scanned(c.a.tx.Query("SELECT canonical FROM capsules WHERE chain = $1 AND canonical IS NOT NULL "+where+" ORDER BY sequence",
-			func(_ int, r db.Row) error {
+		return scanned(c.a.tx.Scan("SELECT canonical FROM capsules WHERE chain = $1 AND canonical IS NOT NULL "+where+" ORDER BY sequence",
+			func(r db.Row) error {
 				if content, err := (&capsule.Sealed{Canonical: r.Bytes(0)}).Capsule(); err == nil && found(content) {
 					return Stop
 				}

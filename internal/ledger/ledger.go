@@ -5,11 +5,14 @@
 package ledger
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
@@ -17,11 +20,15 @@ import (
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/ledger/postgres"
 	"github.com/purser-project/purser/internal/ledger/sqlite"
 )
 
 // ErrBusy reports that the context ended while another writer held the ledger.
 var ErrBusy = db.ErrBusy
+
+// ErrAway reports that the database cannot be reached just now.
+var ErrAway = db.ErrAway
 
 // A Ledger is an open store with, unless it is read-only, the keys that sign it.
 // It is safe for concurrent use.
@@ -30,20 +37,20 @@ type Ledger struct {
 	home  string
 	keys  atomic.Pointer[keys.Set]
 	// signed is the last head that this process signed, which it need not check again.
-	signed atomic.Pointer[format.Log]
+	signed    atomic.Pointer[format.Log]
+	line      line
+	sequencer *sequencer // nil where a write extends the log itself
+	logErr    atomic.Pointer[error]
 }
 
 // Open opens the ledger at location for writing, with the keys in home. A ledger
 // that is missing is created, and keys are created for a ledger that has sealed nothing.
 func Open(ctx context.Context, home, location string) (*Ledger, error) {
-	if err := supported(location); err != nil {
-		return nil, err
-	}
 	set, keysErr := keys.Load(home)
 	if keysErr == nil {
 		go func() { set.Capsule(); set.Log() }() // while the store opens
 	}
-	store, err := sqlite.Open(ctx, location)
+	store, err := openStore(ctx, location, true)
 	if err != nil {
 		return nil, err
 	}
@@ -63,34 +70,78 @@ func Open(ctx context.Context, home, location string) (*Ledger, error) {
 				"restore %s from a backup; the ledger can still be read and verified", keys.Dir(home))
 		}
 	}
+	l.keys.Store(set)
+	l.line.lanes = make(chan struct{}, 1)
+	if err == nil && postgres.Is(location) && log.LedgerID == "" {
+		err = l.Check(ctx)
+	}
 	if err != nil {
 		_ = store.Close()
 		return nil, err
 	}
-	l.keys.Store(set)
+	if postgres.Is(location) {
+		l.line.lanes, l.sequencer = make(chan struct{}, lanes), l.startSequencer()
+	}
 	return l, nil
 }
 
 // OpenReadOnly opens a ledger without its keys, and creates nothing. If there is no
 // ledger, the error is [fs.ErrNotExist].
 func OpenReadOnly(ctx context.Context, location string) (*Ledger, error) {
-	if err := supported(location); err != nil {
-		return nil, err
-	}
-	store, err := sqlite.OpenReadOnly(ctx, location)
-	if errors.Is(err, sqlite.ErrOlder) {
+	store, err := openStore(ctx, location, false)
+	if errors.Is(err, db.ErrOlder) {
 		return nil, hint.Wrap(err, "run `purser record` once to migrate it")
 	} else if err != nil {
 		return nil, err
 	}
-	return &Ledger{store: store}, nil
+	l := &Ledger{store: store}
+	if postgres.Is(location) {
+		l.settle(ctx)
+	}
+	return l, nil
 }
 
-func supported(location string) error {
-	if scheme, _, ok := strings.Cut(location, "://"); ok {
-		return fmt.Errorf("a ledger cannot be kept at a %s:// address", scheme)
+func openStore(ctx context.Context, location string, write bool) (db.Store, error) {
+	switch scheme, _, isURL := strings.Cut(location, "://"); {
+	case postgres.Is(location) && write:
+		return postgres.Open(ctx, location)
+	case postgres.Is(location):
+		return postgres.OpenReadOnly(ctx, location)
+	case isURL:
+		return nil, fmt.Errorf("a ledger is a SQLite file or has a postgres:// address, not a %s:// one", scheme)
+	case write:
+		return sqlite.Open(ctx, location)
 	}
-	return nil
+	return sqlite.OpenReadOnly(ctx, location)
+}
+
+// Describe returns a location as it may be shown: an address without its password.
+func Describe(location string) string {
+	if !strings.Contains(location, "://") {
+		return location
+	}
+	address, err := url.Parse(location)
+	if err != nil {
+		return "the database"
+	}
+	return address.Scheme + "://" + address.Host + address.Path
+}
+
+// Check makes sure that all of the keys are the ledger's own, and opens a ledger that is
+// still empty with them. A server does so before it takes requests.
+func (l *Ledger) Check(ctx context.Context) error {
+	return l.withKeys(func(drafter drafter) error {
+		return l.transact(ctx, drafter, func(a *appender) error {
+			own := []byte(a.keys.MAC("key check"))
+			stored, err := a.Register("keys/hmac")
+			if err != nil || stored.Version == 0 {
+				return cmp.Or(err, a.applySwaps([]Swap{{Name: stored.Name, Value: own}}))
+			} else if !bytes.Equal(stored.Value, own) {
+				return hint.Wrap(fmt.Errorf("hmac.key in %s is not the ledger's", keys.Dir(l.home)), "restore the ledger's own keys there")
+			}
+			return nil
+		})
+	})
 }
 
 // Keys returns the ledger's secrets, or nil if it is read-only.
@@ -102,7 +153,12 @@ func (l *Ledger) View(ctx context.Context, fn func(*Reader) error) error {
 }
 
 // Close closes the store.
-func (l *Ledger) Close() error { return l.store.Close() }
+func (l *Ledger) Close() error {
+	if l.sequencer != nil {
+		return errors.Join(l.sequencer.stop(), l.store.Close())
+	}
+	return l.store.Close()
+}
 
 // Leave is Close for a process that is about to exit, and may skip tidying up.
 func (l *Ledger) Leave() error {

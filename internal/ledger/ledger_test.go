@@ -40,7 +40,7 @@ func result(key string, ok bool) capsule.Spec {
 	return capsule.Spec{Key: key, Kind: capsule.KindResult, Result: json.RawMessage(`"out"`), Success: &ok, Timestamp: noon}
 }
 
-func TestChainsVerifyAndTheCheckpointCoversThem(t *testing.T) {
+func testChainsVerifyAndTheCheckpointCoversThem(t *testing.T) {
 	l := ledgertest.New(t)
 	for i := range 70 {
 		l.MustAppend(write(fmt.Sprint("s", i%3), note(fmt.Sprint(i))))
@@ -74,7 +74,7 @@ func TestChainsVerifyAndTheCheckpointCoversThem(t *testing.T) {
 	})
 }
 
-func TestAKeyIsSealedOnceWithinItsOrigin(t *testing.T) {
+func testAKeyIsSealedOnceWithinItsOrigin(t *testing.T) {
 	l := ledgertest.New(t)
 	first := l.MustAppend(write("s", note("a"), note("a")))[0].Receipts
 	hook, sdk := write("s", note("a")), write("s", note("a"))
@@ -86,7 +86,7 @@ func TestAKeyIsSealedOnceWithinItsOrigin(t *testing.T) {
 	}
 }
 
-func TestTotalsDoNotDependOnOrderOrBatches(t *testing.T) {
+func testTotalsDoNotDependOnOrderOrBatches(t *testing.T) {
 	whole := call("bad")
 	whole.Result, whole.Success = json.RawMessage(`"no"`), new(false)
 	specs := []capsule.Spec{
@@ -108,7 +108,7 @@ func TestTotalsDoNotDependOnOrderOrBatches(t *testing.T) {
 	}
 }
 
-func TestLaterCapsulesNameTheirCallAndPrompt(t *testing.T) {
+func testLaterCapsulesNameTheirCallAndPrompt(t *testing.T) {
 	l := ledgertest.New(t)
 	prompt := strings.Repeat("é", 300)
 	l.MustAppend(write("s", capsule.Spec{Key: "p", Prompt: prompt}, capsule.Spec{Key: "q", Prompt: "for the helper", AgentID: "sub"}, call("c")))
@@ -124,7 +124,7 @@ func TestLaterCapsulesNameTheirCallAndPrompt(t *testing.T) {
 	}
 }
 
-func TestCopiedHistoryCountsOnce(t *testing.T) {
+func testCopiedHistoryCountsOnce(t *testing.T) {
 	global := func(s capsule.Spec) capsule.Spec { s.GlobalID = "g" + s.Key; return s }
 	history := []capsule.Spec{global(capsule.Spec{Key: "p", Prompt: "go"}), global(call("a")), global(result("a", false)), global(call("b"))}
 	l := ledgertest.New(t)
@@ -141,7 +141,7 @@ func TestCopiedHistoryCountsOnce(t *testing.T) {
 	}
 }
 
-func TestConditions(t *testing.T) {
+func testConditions(t *testing.T) {
 	l := ledgertest.New(t)
 	swap := func(session string, version int64, value []byte) ledger.Write {
 		w := write(session, note(fmt.Sprint(version)))
@@ -159,7 +159,7 @@ func TestConditions(t *testing.T) {
 	}
 }
 
-func TestARefusedAppendStoresNothing(t *testing.T) {
+func testARefusedAppendStoresNothing(t *testing.T) {
 	l := ledgertest.New(t)
 	own := write("ledger", note("x"))
 	own.Agent = "Purser"
@@ -180,7 +180,7 @@ func TestARefusedAppendStoresNothing(t *testing.T) {
 	}
 }
 
-func TestOutsidersCannotSetOurFields(t *testing.T) {
+func testOutsidersCannotSetOurFields(t *testing.T) {
 	l := ledgertest.New(t)
 	l.MustAppend(write("s", capsule.Spec{Key: "k", Env: map[string]any{"purser": map[string]any{"kind": "approval", "origin": "gate"}}}))
 	ours := l.Capsules("bot", "s")[0].Context.Environment["purser"].(map[string]any)
@@ -189,7 +189,7 @@ func TestOutsidersCannotSetOurFields(t *testing.T) {
 	}
 }
 
-func TestWritersAtOnceShareOneLedgerAndOneKey(t *testing.T) {
+func testWritersAtOnceShareOneLedgerAndOneKey(t *testing.T) {
 	home, location := t.TempDir(), ledgertest.Location(t)
 	var writers sync.WaitGroup
 	for i := range 8 {
@@ -209,7 +209,7 @@ func TestWritersAtOnceShareOneLedgerAndOneKey(t *testing.T) {
 	}
 }
 
-func TestOnlyItsOwnKeysExtendALedger(t *testing.T) {
+func testOnlyItsOwnKeysExtendALedger(t *testing.T) {
 	l := ledgertest.New(t)
 	l.MustAppend(write("s", note("a")))
 	other := t.TempDir()
@@ -227,16 +227,19 @@ func TestOnlyItsOwnKeysExtendALedger(t *testing.T) {
 	}
 }
 
-func TestAnEditedHeadIsNotSignedOver(t *testing.T) {
+func testAnEditedHeadIsNotSignedOver(t *testing.T) {
 	l := ledgertest.New(t)
 	l.MustAppend(write("s", note("a"), note("b"), note("c")))
+	l.Chain("bot", "s")
 	l.Tamper("UPDATE log SET size = 2")
-	if _, err := l.Append(t.Context(), write("s", note("d"))); err == nil || !strings.Contains(err.Error(), "signed checkpoint") {
+	defer l.Tamper("UPDATE log SET size = 4")
+	_, err := l.Append(t.Context(), write("s", note("d")))
+	if err = errors.Join(err, l.Sequence(t.Context())); err == nil || !strings.Contains(err.Error(), "signed checkpoint") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestFindAndFilter(t *testing.T) {
+func testFindAndFilter(t *testing.T) {
 	l := ledgertest.New(t)
 	for i, name := range []string{"bot/abc", "bot/abcd", "bot/xy/z", "elf/abc"} {
 		agent, session, _ := strings.Cut(name, "/")

@@ -20,13 +20,14 @@ const storedLevel = 4
 type log struct {
 	format.Log
 	frontier format.Frontier
+	opened   bool // its head was checked
 }
 
 // openLog makes sure that we signed the stored head. Extending one that somebody
 // edited would put our signature on their edit.
 func openLog(head format.Log, trusted *format.Log, set *keys.Set) (log, error) {
 	frontier, err := format.ParseFrontier(head.Size, head.Frontier)
-	l := log{head, frontier}
+	l := log{head, frontier, true}
 	if trusted != nil && trusted.LedgerID == head.LedgerID && trusted.Size == head.Size && bytes.Equal(trusted.Frontier, head.Frontier) {
 		return l, nil
 	}

@@ -93,8 +93,8 @@ type marks struct {
 	err   error
 }
 
-func newMarks(tx db.Tx, expected int) *marks {
-	return &marks{tx: tx, known: make(map[markKey]*mark, expected), dirty: make(map[markKey]bool, expected), empty: map[int64]bool{}}
+func newMarks(tx db.Tx) *marks {
+	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, empty: map[int64]bool{}}
 }
 
 // load fetches marks together, ahead of their use.

@@ -33,9 +33,11 @@ func (r *Reader) Log() (log format.Log, err error) {
 	return log, err
 }
 
-func (r *Reader) chains(where string, args db.Args) (chains []format.Chain, err error) {
-	err = r.tx.Query(`SELECT id, agent, session, length, head, owner, title, cwd, started_at, ended_at, gated_at, tool_calls,
-		failed, no_result, gaps, denied, held, mismatches, input, output, cache_read, cache_write FROM chains `+where,
+const chainColumns = `id, agent, session, length, head, owner, title, cwd, started_at, ended_at, gated_at, tool_calls,
+	failed, no_result, gaps, denied, held, mismatches, input, output, cache_read, cache_write`
+
+func (r *Reader) chains(where string, args ...db.Args) (chains []format.Chain, err error) {
+	err = r.tx.Query("SELECT "+chainColumns+" FROM chains "+where,
 		func(_ int, row db.Row) error {
 			chains = append(chains, format.Chain{
 				ID: row.Int(0), Agent: row.Text(1), Session: row.Text(2), Length: row.Int(3), Head: row.Text(4),
@@ -48,16 +50,23 @@ func (r *Reader) chains(where string, args db.Args) (chains []format.Chain, err 
 				},
 			})
 			return nil
-		}, args)
+		}, args...)
 	return chains, err
 }
 
 // Chains returns every chain, the ledger's own too, in the order in which they began.
-func (r *Reader) Chains() ([]format.Chain, error) { return r.chains("ORDER BY id", nil) }
+// Their lengths and heads are those that the log covers; see [Reader.Waiting].
+func (r *Reader) Chains() ([]format.Chain, error) {
+	chains, err := r.chains("ORDER BY id")
+	if err != nil {
+		return nil, err
+	}
+	return r.logged(chains)
+}
 
 // Chain returns one chain, if it exists.
 func (r *Reader) Chain(agent, session string) (format.Chain, bool, error) {
-	found, err := r.chains("WHERE session = $1 AND agent = $2", db.Args{session, agent})
+	found, err := r.chains("WHERE session = $1 AND agent = $2", db.Args{plainText(session), plainText(agent)})
 	if len(found) == 0 {
 		return format.Chain{}, false, err
 	}
@@ -144,6 +153,9 @@ func readRow(c *format.Chain, r db.Row) format.Row {
 	if !whole {
 		sequence = -1 // read as 0, a tampered column would pass for a chain's first
 	}
+	if r[0] == nil {
+		r[0] = int64(format.NoLeaf)
+	}
 	return format.Row{
 		Leaf: r.Int(0), Agent: c.Agent, Session: c.Session, Sequence: sequence, Kind: capsule.Kind(r.Text(2)),
 		At: fromMicros(r, 3), Hash: r.Text(4), Signature: r.Text(5), Canonical: r.Bytes(6),
@@ -152,22 +164,22 @@ func readRow(c *format.Chain, r db.Row) format.Row {
 
 // Capsules calls fn for each capsule of a chain, in order, from a sequence on.
 func (r *Reader) Capsules(c format.Chain, from int64, fn func(format.Row) error) error {
-	return scanned(r.tx.Query("SELECT "+rowColumns+" FROM capsules WHERE chain = $1 AND sequence >= $2 ORDER BY sequence",
-		func(_ int, row db.Row) error { return fn(readRow(&c, row)) }, db.Args{c.ID, from}))
+	return scanned(r.tx.Scan("SELECT "+rowColumns+" FROM capsules WHERE chain = $1 AND sequence >= $2 ORDER BY sequence",
+		func(row db.Row) error { return fn(readRow(&c, row)) }, db.Args{c.ID, from}))
 }
 
 // Capsule returns one capsule of a chain, if it exists.
 func (r *Reader) Capsule(c format.Chain, sequence int64) (row format.Row, found bool, err error) {
-	err = r.Capsules(c, sequence, func(first format.Row) error {
-		row, found = first, first.Sequence == sequence
-		return Stop
-	})
+	err = r.tx.Query("SELECT "+rowColumns+" FROM capsules WHERE chain = $1 AND sequence = $2", func(_ int, stored db.Row) error {
+		row, found = readRow(&c, stored), true
+		return nil
+	}, db.Args{c.ID, sequence})
 	return row, found, err
 }
 
 // Keyed returns the capsule that was last sealed under a key, if there is one.
 func (r *Reader) Keyed(c format.Chain, origin format.Origin, key string) (format.Row, bool, error) {
-	marks := newMarks(r.tx, 1)
+	marks := newMarks(r.tx)
 	m, found := marks.get(markKey{c.ID, keyDigest(origin, key)})
 	if !found || m.chain != c.ID {
 		return format.Row{}, false, marks.err
@@ -178,8 +190,8 @@ func (r *Reader) Keyed(c format.Chain, origin format.Origin, key string) (format
 // Leaves calls fn for every capsule in the order of the log, from a leaf on. A row
 // whose chain is not listed has no agent and no session.
 func (r *Reader) Leaves(from int64, fn func(format.Row) error) error {
-	return scanned(r.tx.Query("SELECT "+rowColumns+`, agent, session FROM capsules LEFT JOIN chains ON chains.id = chain
-		WHERE leaf >= $1 ORDER BY leaf`, func(_ int, row db.Row) error {
+	return scanned(r.tx.Scan("SELECT "+rowColumns+`, agent, session FROM capsules LEFT JOIN chains ON chains.id = chain
+		WHERE leaf >= $1 ORDER BY leaf`, func(row db.Row) error {
 		return fn(readRow(&format.Chain{Agent: row.Text(8), Session: row.Text(9)}, row))
 	}, db.Args{from}))
 }
@@ -187,9 +199,9 @@ func (r *Reader) Leaves(from int64, fn func(format.Row) error) error {
 // LeavesAround is Leaves, but gives the text only of one chain and of the ledger's
 // own. The rest of the log then costs little to read.
 func (r *Reader) LeavesAround(agent, session string, from int64, fn func(format.Row) error) error {
-	return scanned(r.tx.Query(`SELECT leaf, sequence, kind, at, hash, signature,
+	return scanned(r.tx.Scan(`SELECT leaf, sequence, kind, at, hash, signature,
 		CASE WHEN agent = $2 AND session = $3 OR agent = $4 THEN canonical END, chain, agent, session
-		FROM capsules LEFT JOIN chains ON chains.id = chain WHERE leaf >= $1 ORDER BY leaf`, func(_ int, row db.Row) error {
+		FROM capsules LEFT JOIN chains ON chains.id = chain WHERE leaf >= $1 ORDER BY leaf`, func(row db.Row) error {
 		return fn(readRow(&format.Chain{Agent: row.Text(8), Session: row.Text(9)}, row))
 	}, db.Args{from, agent, session, format.OwnAgent}))
 }

@@ -21,7 +21,7 @@ func (l *Ledger) Rotate(ctx context.Context, reason string) (format.Handover, er
 	}
 	named := false // a commit that reports failure may still have reached the disk
 	err = l.withKeys(func(drafter drafter) error {
-		return l.transact(ctx, drafter, 0, func(a *appender) error {
+		return l.transact(ctx, drafter, func(a *appender) error {
 			handover = format.Handover{Previous: a.log.Signer, Key: hex.EncodeToString(keys.Public(next)), Reason: reason}
 			handover.Proof = hex.EncodeToString(ed25519.Sign(next, handover.Statement(a.log.LedgerID)))
 			own, err := a.chain(format.OwnAgent, format.OwnSession)

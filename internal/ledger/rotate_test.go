@@ -14,7 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 )
 
-func TestEveryWriterFollowsARotation(t *testing.T) {
+func testEveryWriterFollowsARotation(t *testing.T) {
 	l := ledgertest.New(t)
 	l.MustAppend(write("old", note("a")))
 	stale, old, path := ledgertest.Open(t, l.Home, l.Location), l.Keys(), filepath.Join(keys.Dir(l.Home), "capsule.key")
@@ -35,7 +35,7 @@ func TestEveryWriterFollowsARotation(t *testing.T) {
 	}
 }
 
-func TestEveryLeafAndOlderTreeCanBeProved(t *testing.T) {
+func testEveryLeafAndOlderTreeCanBeProved(t *testing.T) {
 	l := ledgertest.New(t)
 	for i := range 75 {
 		l.MustAppend(write(fmt.Sprint(i%2), note(fmt.Sprint(i))))

@@ -20,6 +20,8 @@ type Write struct {
 	Agent, Session string
 	Origin         format.Origin
 	Sender         string
+	// Owner, if set, requires that the chain is new or was begun by the same owner.
+	Owner string
 	// Dir is the session's folder. The first that a chain hears of stays.
 	Dir   string
 	Specs []capsule.Spec
@@ -66,6 +68,9 @@ type Receipt struct {
 	// Excluded says that there is no capsule, as the user's settings keep the spec out.
 	Excluded bool `json:"excluded,omitzero"`
 }
+
+// ErrNotOwner refuses a write to a chain that another owner began.
+var ErrNotOwner = errors.New("the session was begun by somebody else")
 
 // A RefusedError says that a write can never be stored as it is.
 type RefusedError struct {

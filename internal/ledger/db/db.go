@@ -11,6 +11,12 @@ import (
 // ErrBusy reports that the context ended while another writer held the lock.
 var ErrBusy = errors.New("the ledger is busy")
 
+// ErrAway reports that the database cannot be reached just now. Trying again is safe.
+var ErrAway = errors.New("the database cannot be reached")
+
+// ErrOlder reports a ledger that must be opened for writing once, to be migrated.
+var ErrOlder = errors.New("it has an older format")
+
 // A Store runs transactions. It is safe for concurrent use.
 type Store interface {
 	// Update commits what fn did unless it fails, and returns once that is on disk.
@@ -26,12 +32,25 @@ type Store interface {
 type Args []driver.Value
 
 // A Tx runs each statement once for every Args given, or once if there is none. A
-// store may send them all in one round trip.
+// store may send them all in one round trip, and hold an Exec back until the next
+// Query or the commit, which then reports its error.
 type Tx interface {
 	Exec(sql string, args ...Args) error
 	// Query calls row for each row of the result; i says which Args gave it. The Row
 	// is reused, and its values are not. row must not use the Tx.
 	Query(sql string, row func(i int, r Row) error, args ...Args) error
+	// Scan is Query for a result that may be very long, or left after its first rows.
+	Scan(sql string, row func(r Row) error, args Args) error
+}
+
+// A Locker is the Tx of a store that lets writers in side by side. Elsewhere a writer
+// has the whole ledger to itself. A lock lasts until the transaction ends.
+type Locker interface {
+	Tx
+	// Lock waits for each name in turn.
+	Lock(shared bool, names ...string) error
+	// TryLock reports, for each name, whether it was free and is now held.
+	TryLock(names ...string) ([]bool, error)
 }
 
 // A Row is one row of a result. A value of another type reads as zero, since a

@@ -8,6 +8,9 @@ import (
 	"github.com/purser-project/purser/capsule"
 )
 
+// NoLeaf is the leaf of a capsule that is on disk, and that the log will cover in a moment.
+const NoLeaf = -1
+
 // A Row is a stored capsule. Only Canonical is signed: the rest are columns, which
 // a verifier holds to it.
 type Row struct {

@@ -7,10 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // for Tamper
+
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/ledger/postgres"
+	"github.com/purser-project/purser/internal/testenv"
 )
 
 // A Ledger fails its test on any error.
@@ -20,8 +24,19 @@ type Ledger struct {
 	t              testing.TB
 }
 
-// Location returns a place for a new ledger.
-func Location(t testing.TB) string { return filepath.Join(t.TempDir(), "ledger.db") }
+// Location returns a place for a new ledger: a file, or under [OnEachStore] also a database.
+func Location(t testing.TB) string {
+	if strings.Contains(t.Name(), "/postgres") {
+		return testenv.Postgres(t).NewDatabase(t)
+	}
+	return filepath.Join(t.TempDir(), "ledger.db")
+}
+
+// OnEachStore runs a test once with SQLite and once with PostgreSQL.
+func OnEachStore(t *testing.T, test func(*testing.T)) {
+	t.Run("sqlite", test)
+	t.Run("postgres", test)
+}
 
 // New returns an empty ledger with a home of its own.
 func New(t testing.TB) *Ledger { return Open(t, t.TempDir(), Location(t)) }
@@ -51,9 +66,10 @@ func (l *Ledger) MustAppend(writes ...ledger.Write) []ledger.Result {
 	return results
 }
 
-// MustView is View.
+// MustView is View, once the log covers all that was appended.
 func (l *Ledger) MustView(fn func(*ledger.Reader) error) {
 	l.t.Helper()
+	l.must(l.Sequence(l.t.Context()))
 	l.must(l.View(l.t.Context(), fn))
 }
 
@@ -112,7 +128,11 @@ func (l *Ledger) Text(agent, session string) string {
 // Tamper runs SQL behind the ledger's back.
 func (l *Ledger) Tamper(statement string, args ...any) {
 	l.t.Helper()
-	store, err := sql.Open("sqlite", l.Location)
+	driver := "sqlite"
+	if postgres.Is(l.Location) {
+		driver = "pgx"
+	}
+	store, err := sql.Open(driver, l.Location)
 	l.must(err)
 	defer store.Close()
 	_, err = store.Exec(statement, args...)

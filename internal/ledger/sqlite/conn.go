@@ -121,3 +121,7 @@ func (c *conn) Query(sql string, row func(int, db.Row) error, args ...db.Args) e
 		}
 	})
 }
+
+func (c *conn) Scan(sql string, row func(db.Row) error, args db.Args) error {
+	return c.Query(sql, func(_ int, r db.Row) error { return row(r) }, args)
+}

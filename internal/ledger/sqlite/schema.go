@@ -26,6 +26,7 @@ CREATE TABLE chains (
   tool_calls INTEGER, failed INTEGER, no_result INTEGER, gaps INTEGER, denied INTEGER, held INTEGER,
   mismatches INTEGER, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
   UNIQUE (session, agent));
+CREATE INDEX chains_by_time ON chains (ended_at);
 CREATE TABLE capsules (
   leaf INTEGER PRIMARY KEY, chain INTEGER NOT NULL, sequence INTEGER NOT NULL, kind TEXT NOT NULL,
   at INTEGER NOT NULL, hash TEXT NOT NULL, signature TEXT NOT NULL, canonical TEXT,

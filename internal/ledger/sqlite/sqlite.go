@@ -88,7 +88,7 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 		case stored == 0:
 			return fmt.Errorf("it is empty: %w", fs.ErrNotExist)
 		case stored < len(migrations()):
-			return ErrOlder
+			return db.ErrOlder
 		}
 		return nil
 	})
@@ -98,9 +98,6 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 	}
 	return s, ctx.Err()
 }
-
-// ErrOlder reports a ledger that must be opened for writing once, to be migrated.
-var ErrOlder = errors.New("it has an older format")
 
 // resolve gives every spelling of a path the same lock files.
 func resolve(path string) (string, error) {

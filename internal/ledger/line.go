@@ -1,0 +1,238 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/purser-project/purser/internal/ledger/db"
+)
+
+// Appends that arrive while a transaction is being made durable share the next one, so
+// many clients pay for one sync. Each still succeeds or fails by itself.
+
+const (
+	// lanes is how many shared transactions run at once on a store that allows several.
+	lanes = 2
+	// groupSpecs bounds the specs that join a transaction, and with them its time.
+	groupSpecs = 512
+)
+
+type request struct {
+	drafter
+	writes []Write
+	drafts [][]*draft
+
+	done    chan struct{}
+	results []Result
+	err     error
+}
+
+// errAlone tells a request to try again in a transaction of its own.
+var errAlone = errors.New("the request needs its own transaction")
+
+func (r *request) specs() (n int) {
+	for _, drafts := range r.drafts {
+		n += len(drafts)
+	}
+	return n
+}
+
+// locks names what no other writer may touch meanwhile.
+func (r *request) locks() (names []string) {
+	for i := range r.writes {
+		w := &r.writes[i]
+		if len(w.Specs) > 0 {
+			names = append(names, "chain "+w.Agent+"/"+w.Session)
+		}
+		for _, swap := range w.Swaps {
+			names = append(names, "register "+swap.Name)
+		}
+	}
+	slices.Sort(names) // in one order for all, so that no two wait for each other
+	return slices.Compact(names)
+}
+
+// A line is the requests that wait for a transaction.
+type line struct {
+	lanes   chan struct{}
+	mu      sync.Mutex
+	waiting []*request
+}
+
+func (l *line) join(r *request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting = append(l.waiting, r)
+}
+
+// has reports whether r still waits, and if leave is set takes it out.
+func (l *line) has(r *request, leave bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.Index(l.waiting, r)
+	if i >= 0 && leave {
+		l.waiting = slices.Delete(l.waiting, i, i+1)
+	}
+	return i >= 0
+}
+
+func (l *line) take() []*request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n := 0
+	for specs := 0; n < len(l.waiting) && l.waiting[n].keys == l.waiting[0].keys; n++ {
+		if specs += l.waiting[n].specs(); n > 0 && specs > groupSpecs {
+			break
+		}
+	}
+	group := slices.Clone(l.waiting[:n])
+	l.waiting = slices.Delete(l.waiting, 0, n)
+	return group
+}
+
+// commit has a request stored, by its own goroutine or by another's.
+func (l *Ledger) commit(ctx context.Context, r *request) ([]Result, error) {
+	l.line.join(r)
+	for lanes, cancelled := l.line.lanes, ctx.Done(); ; {
+		select {
+		case lanes <- struct{}{}:
+			if !l.line.has(r, false) {
+				<-lanes
+				lanes = nil
+			} else if l.sequencer != nil { // a database may never answer, and ctx must still count
+				go l.lead(context.WithoutCancel(ctx), r)
+			} else {
+				l.lead(ctx, r)
+			}
+		case <-cancelled:
+			if l.line.has(r, true) || l.sequencer != nil {
+				return nil, ErrBusy
+			}
+			lanes, cancelled = nil, nil
+		case <-r.done:
+			if errors.Is(r.err, errAlone) {
+				r.err = l.update(ctx, func(a *appender) error { return a.serve([]*request{r}, true) })
+			}
+			if r.err != nil {
+				return nil, r.err
+			}
+			l.sequencer.wake()
+			return r.results, nil
+		}
+	}
+}
+
+// lead runs one transaction for those who wait once it has begun.
+func (l *Ledger) lead(ctx context.Context, leader *request) {
+	defer func() { <-l.line.lanes }()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var group []*request
+	err := l.update(ctx, func(a *appender) error {
+		if group = l.line.take(); len(group) == 0 {
+			return nil
+		}
+		return a.serve(group, false)
+	})
+	if group == nil && err != nil && l.line.has(leader, true) {
+		group = []*request{leader}
+	}
+	if _, refused := errors.AsType[*RefusedError](err); refused && len(group) > 1 {
+		err = errAlone
+	}
+	for _, r := range group {
+		if err != nil {
+			r.err = err
+		}
+		close(r.done)
+	}
+}
+
+// serve stores a group of requests. Unless wait is set, one whose chain another writer
+// holds is left to wait by itself.
+func (a *appender) serve(group []*request, wait bool) (err error) {
+	a.drafter = group[0].drafter
+	if a.locker != nil {
+		if group, err = a.lock(group, wait); err != nil {
+			return err
+		}
+	}
+	if err := a.begin(); err != nil {
+		return err
+	}
+	if err := a.prefetch(group); err != nil {
+		return err
+	}
+	for _, r := range group {
+		a.drafter, r.results = r.drafter, make([]Result, len(r.writes))
+		for i := range r.writes {
+			if r.results[i], err = a.write(&r.writes[i], r.drafts[i]); err != nil {
+				if refused, ok := errors.AsType[*RefusedError](err); ok {
+					refused.Write = i
+				}
+				return err
+			}
+		}
+	}
+	return a.store()
+}
+
+// lock returns the requests whose locks are held.
+func (a *appender) lock(group []*request, wait bool) ([]*request, error) {
+	if err := a.locker.Lock(true, ledgerLock); err != nil {
+		return nil, err
+	}
+	var names []string
+	var owners []*request
+	for _, r := range group {
+		for _, name := range r.locks() {
+			names, owners = append(names, name), append(owners, r)
+		}
+	}
+	if wait {
+		return group, a.locker.Lock(false, names...)
+	}
+	held, err := a.locker.TryLock(names...)
+	for i, ok := range held {
+		if !ok {
+			owners[i].err = errAlone
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(group), func(r *request) bool { return r.err != nil }), err
+}
+
+// prefetch reads the group's chains, and then their marks, in one round trip each.
+func (a *appender) prefetch(group []*request) error {
+	if a.locker == nil {
+		return nil
+	}
+	each := func(fn func(w *Write, drafts []*draft)) {
+		for _, r := range group {
+			for i := range r.writes {
+				if len(r.drafts[i]) > 0 {
+					fn(&r.writes[i], r.drafts[i])
+				}
+			}
+		}
+	}
+	var names []db.Args
+	each(func(w *Write, _ []*draft) { names = append(names, db.Args{w.Session, w.Agent}) })
+	if len(names) == 0 {
+		return nil
+	}
+	chains, err := a.Reader.chains("WHERE session = $1 AND agent = $2", names...)
+	for _, stored := range chains {
+		a.open(stored)
+	}
+	var keys []markKey
+	each(func(w *Write, drafts []*draft) {
+		if c := a.chains[[2]string{w.Agent, w.Session}]; c != nil {
+			keys = append(keys, c.needs(w, drafts)...)
+		}
+	})
+	a.marks.load(keys...)
+	return err
+}
