@@ -88,7 +88,8 @@ type Spec struct {
 // An Account lets a ledger seal an action once although its sources share no id for
 // it. Specs of different witnesses tell of one action if their keys are equal, or else
 // if each is its witness's nth with that likeness. The first to arrive gives the key.
-// The account itself is not sealed.
+// If that one is dated later, the witness's next specs are moved up to its time. The
+// account itself is not sealed.
 type Account struct {
 	// Thread names the conversation in which to look, across all of the agent's sessions.
 	Thread string `json:"thread"`

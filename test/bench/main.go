@@ -26,6 +26,7 @@ func measures() []measure {
 		{"record", "capsules recorded a second", recordRate},
 		{"verify", "capsules verified a second", verifyRate},
 		{"stop", "the Stop hook on a long session", stopHook},
+		{"cursor", "a hook on a 1 GB state.vscdb", cursorHook},
 		{"unchanged", "record over sessions that have not changed", unchanged},
 		{"scale", "time and memory for 1 GB", scale},
 		{"size", "the ledger's size against real transcripts", ledgerSize},

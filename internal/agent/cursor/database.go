@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
+	"time"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
@@ -24,6 +25,8 @@ type place struct {
 	Done int    `json:"done"`
 	Last string `json:"last"`
 	Dir  string `json:"dir,omitzero"`
+	// Asked is the time of the latest prompt in store.db, which dates nothing else.
+	Asked time.Time `json:"asked,omitzero"`
 	// Open has the place in the list of each call in store.db that awaits its result.
 	Open jsonl.Recent[int] `json:"open,omitempty"`
 

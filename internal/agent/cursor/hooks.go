@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,8 +13,6 @@ import (
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/jsonl"
-	"github.com/purser-project/purser/internal/agent/livedb"
-	"github.com/purser-project/purser/internal/agent/settings"
 )
 
 var _ agent.Gater = Adapter{}
@@ -64,10 +63,7 @@ func (Adapter) Event(m agent.Machine, text []byte) (agent.Event, error) {
 	}
 	p.Thread = cmp.Or(p.Thread, p.Session)
 	w := witness{source: "hook", thread: p.Thread, root: p.root(m), model: p.Model}
-	e := agent.Event{Session: w.session(), Dir: localPath(p.Dir)}
-	if len(p.Roots) > 0 { // the project, where cwd is wherever one command runs
-		e.Dir = localPath(p.Roots[0])
-	}
+	e := agent.Event{Session: w.session(), Dir: p.project()}
 	w.env = jsonl.Env("cwd", e.Dir, "version", p.Version)
 	switch p.Event {
 	case "preToolUse":
@@ -98,6 +94,23 @@ func (Adapter) Event(m agent.Machine, text []byte) (agent.Event, error) {
 	return e, nil
 }
 
+// project returns the workspace's folder, and of several the one that the call is in.
+// The payload's cwd is only where one command runs.
+func (p *payload) project() string {
+	if len(p.Roots) == 0 {
+		return localPath(p.Dir)
+	}
+	if len(p.Roots) > 1 {
+		c := newCall(p.Tool, p.Input)
+		plain := func(path string) string { return strings.ReplaceAll(jsonl.Abs("", localPath(path)), `\`, "/") + "/" }
+		where := plain(cmp.Or(c.target(), c.text("cwd", "working_directory"), p.Dir))
+		if i := slices.IndexFunc(p.Roots, func(root string) bool { return strings.HasPrefix(where, plain(root)) }); i >= 0 {
+			return localPath(p.Roots[i])
+		}
+	}
+	return localPath(p.Roots[0])
+}
+
 func (p *payload) call(w *witness) *agent.Call {
 	c := newCall(p.Tool, p.Input)
 	call := &agent.Call{ID: p.CallID, Tool: p.Tool, Class: Adapter{}.Class(p.Tool), Input: c.input, Fingerprint: c.fingerprint()}
@@ -126,7 +139,11 @@ func (p *payload) result(w *witness) []capsule.Spec {
 	c := newCall(p.Tool, p.Input)
 	// In 3.7 an id may be empty. The duration has microseconds, and tells repeats apart.
 	s := w.call(c, p.CallID, agent.Digest(p.Generation, p.CallID, p.Tool, string(p.Input), string(p.Duration)))
-	s.Fingerprint = c.fingerprint()
+	// A call may fail before it reaches the gate, and a sub-agent's decision may have been
+	// sealed before its parent was known. Neither is a call that the gate missed.
+	if p.Event == "postToolUse" && w.root == "" {
+		s.Fingerprint = c.fingerprint()
+	}
 	o := finished(c, p.Output)
 	if p.Event == "postToolUseFailure" {
 		o = outcome{status: capsule.StatusFailure, result: agent.Raw(p.Error)}
@@ -152,68 +169,6 @@ func (p *payload) subagent(w *witness) []capsule.Spec {
 	}
 	w.model = "" // the payload's is the sub-agent's
 	return []capsule.Spec{o.onto(w.call(c, p.Subagent, p.Subagent+p.Task), nil)}
-}
-
-// transcripts returns the agent-transcripts folders of the payload's projects.
-func (p *payload) transcripts(m agent.Machine) []string {
-	var folders []string
-	for _, root := range p.Roots {
-		folders = append(folders, filepath.Join(projectsDir(m), slug(root), transcriptsFolder))
-	}
-	return folders
-}
-
-func plainName(id string) bool {
-	return filepath.IsLocal(id) && id != "." && !strings.ContainsAny(id, `/\`)
-}
-
-// root returns the conversation whose sub-agent sent the payload, or "". In 3.7 such
-// a payload has an id of its own, no transcript_path, and no word of its parent.
-func (p *payload) root(m agent.Machine) (root string) {
-	if folder := filepath.Dir(p.Transcript); filepath.Base(folder) == subagentsFolder {
-		return filepath.Base(filepath.Dir(folder))
-	}
-	if p.Transcript != "" || !plainName(p.Thread) {
-		return ""
-	}
-	known := false
-	err := livedb.Read(editorDB(m), func(v *livedb.View) error {
-		c, err := composerOf(v, p.Thread)
-		if known = c.Created != ""; err == nil {
-			root, _, err = rootOf(v, c)
-		}
-		return err
-	})
-	if err == nil && (known || root != "") {
-		return root
-	}
-	for _, folder := range p.transcripts(m) {
-		if settings.Exists(filepath.Join(folder, p.Thread)) {
-			return ""
-		}
-		if found := inEach(folder, subagentsFolder, p.Thread+".jsonl"); len(found) > 0 {
-			return filepath.Base(filepath.Dir(filepath.Dir(found[0])))
-		}
-	}
-	return ""
-}
-
-// sources returns where the session may be on disk. The CLI names no transcript.
-func (p *payload) sources(m agent.Machine, session string) []string {
-	if !plainName(session) {
-		return nil
-	}
-	paths := []string{editorDB(m)}
-	for _, chats := range chatDirs(m) {
-		paths = append(paths, inEach(chats, session, storeFile)...)
-	}
-	for _, folder := range p.transcripts(m) {
-		paths = append(paths, filepath.Join(folder, session), filepath.Join(folder, session+".jsonl"))
-	}
-	if strings.HasSuffix(p.Transcript, ".jsonl") {
-		paths = append(paths, p.Transcript, filepath.Join(filepath.Dir(p.Transcript), subagentsFolder))
-	}
-	return paths
 }
 
 // Reply implements [agent.Gater]. It never asks: preToolUse would let the call run.

@@ -131,3 +131,26 @@ func TestBadPayloads(t *testing.T) {
 		t.Errorf("an id that is a path gives %q, %v", e.Transcripts, err)
 	}
 }
+
+func TestAReplyIsNotDatedBeforeWhatHooksToldOf(t *testing.T) {
+	d := newDesk(t)
+	d.hook(fired("beforeSubmitPrompt", "s", object{"prompt": "go"}))
+	d.hook(fired("postToolUse", "s", object{"tool_name": "Shell", "tool_input": command("ls")}))
+	d.transcript("s.jsonl", said("user", words("<timestamp>Tuesday, Jun 9, 2020, 8:54 AM (UTC)</timestamp><user_query>go</user_query>")),
+		said("assistant", words("Looking."), use("Shell", command("ls"))), said("assistant", words("Done.")))
+	d.hook(fired("stop", "s", object{}))
+	d.wantKinds("s", "prompt call reply reply")
+	c := d.ledger.Capsules(name, "s")
+	if !c[2].Trigger.Timestamp.Equal(c[0].Trigger.Timestamp) || !c[3].Trigger.Timestamp.Equal(c[1].Trigger.Timestamp) {
+		t.Errorf("the replies are of %v and %v", c[2].Trigger.Timestamp, c[3].Trigger.Timestamp)
+	}
+}
+
+func TestTheProjectOfACallInAWorkspaceOfSeveral(t *testing.T) {
+	for file, want := range map[string]string{`c:\b\x.go`: "c:/b", `c:\b\..\c\x.go`: "c:/a", `c:\bb\x.go`: "c:/a"} {
+		p := payload{Roots: []string{"/c:/a", "/c:/b"}, Tool: "Write", Input: []byte(text(object{"file_path": file}))}
+		if got := p.project(); got != want {
+			t.Errorf("%s is in %s", file, got)
+		}
+	}
+}

@@ -113,7 +113,7 @@ func readStore(v *livedb.View, src agent.Source, at *place) (b agent.Batch, err 
 	}
 	s := store{view: v, at: at, w: witness{
 		source: "store", thread: cmp.Or(meta.ID, filepath.Base(filepath.Dir(src.Path))), root: meta.Subagent.Parent,
-		model: meta.Model, at: meta.Created.Time(), env: jsonl.Env("cwd", at.Dir),
+		model: meta.Model, at: cmp.Or(at.Asked, meta.Created.Time()), env: jsonl.Env("cwd", at.Dir),
 	}}
 	if b.Session = s.w.session(); meta.Root == "" {
 		return b, nil
@@ -194,7 +194,7 @@ func (s *store) user(specs []capsule.Spec, i int, m *message) []capsule.Spec {
 		return specs
 	}
 	if !at.IsZero() {
-		s.w.at = at
+		s.w.at, s.at.Asked = at, at
 	}
 	return s.w.say(specs, capsule.KindPrompt, s.place(i, 0), prompt)
 }
