@@ -8,6 +8,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/settings"
+	"github.com/purser-project/purser/internal/hint"
 )
 
 // globalState is the extension's settings.
@@ -36,8 +37,9 @@ func (Adapter) Inspect(m agent.Machine, _ string) (agent.Setup, error) {
 		return s, nil
 	}
 	l, err := layOut(m, *s.Hooks)
-	if err != nil {
-		return s, err
+	if err != nil { // which must not keep the other hooks from being removed
+		s.Problems = []string{err.Error() + "; " + hint.Of(err)}
+		return s, nil
 	}
 	const again = "; run `purser install cline`"
 	for _, path := range slices.Sorted(maps.Keys(l.scripts)) {

@@ -169,5 +169,6 @@ func neverRan(reason string) bool {
 	return hasPrefix(reason, "Unknown tool", "Tool execution is disabled", "Tool call ") ||
 		slices.ContainsFunc([]string{
 			"rejected by the user", "is disabled by policy", "requires approval but", "blocked by a runtime hook", "Command not executed",
+			"NOT a tool or system failure",
 		}, func(words string) bool { return strings.Contains(reason, words) })
 }
