@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -89,6 +90,10 @@ func (c *Config) read() error {
 		} else if more.Content[0].Tag != "!!null" {
 			return fmt.Errorf("line %d: settings after --- would be ignored; remove that line", more.Line)
 		}
+	}
+	var entries struct{ Exclude []*string }
+	if yaml.Unmarshal(text, &entries) == nil && slices.Contains(entries.Exclude, nil) {
+		return errors.New("exclude: an entry is empty, as YAML takes a bare ~ to be; write ~/ for the home")
 	}
 	for i, pattern := range c.Exclude {
 		// An agent's hook may lack a variable that the user's shell has.

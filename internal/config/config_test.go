@@ -45,6 +45,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"# mine\nexlude: [a]":      "line 2: unknown setting exlude",
 		"db: a\n---\nexclude: [a]": "line 2: settings after ---",
 		"exclude: [$HOME/a]":       "not expanded",
+		"exclude: [~]":             "an entry is empty",
 		"exclude: a":               "line 1: a list belongs here",
 		"exclude: [a\n":            "line 1",
 		"exclude: ['[']":           "neither a folder nor a pattern",

@@ -120,13 +120,14 @@ func TestReadSpecs(t *testing.T) {
 	for input, want := range map[string]string{
 		"\ufeff{\"key\":\"a\"}\r\n\r\n{\"key\":\"b\"}": "2 <nil>",
 		"{\"key\":\"a\"}\n{\"key\":\"b\",\"tol\":1}":   `1 line 2: a spec has no key "tol"`,
-		`{"key":1}`:                   `0 line 1: "key" has the wrong type`,
-		`{"key":"a","timestamp":"x"}`: `0 line 1: "timestamp" is not a time`,
-		`{"tool":"t"}`:                `0 line 1: "key" is missing`,
-		`{"key":"a","kind":"policy"}`: `0 line 1: "kind" is "policy"`,
-		`[]`:                          `0 line 1: a spec is a JSON object`,
-		`{"key":`:                     `0 line 1: it is not JSON`,
-		strings.Repeat(" ", 64<<20+1): `0 line 1: it has over 64 MiB`,
+		`{"key":"a","usage":{"input":1e30}}`:           `0 line 1: a count in "usage"`,
+		`{"key":1}`:                                    `0 line 1: "key" has the wrong type`,
+		`{"key":"a","timestamp":"x"}`:                  `0 line 1: "timestamp" is not a time`,
+		`{"tool":"t"}`:                                 `0 line 1: "key" is missing`,
+		`{"key":"a","kind":"policy"}`:                  `0 line 1: "kind" is "policy"`,
+		`[]`:                                           `0 line 1: a spec is a JSON object`,
+		`{"key":`:                                      `0 line 1: it is not JSON`,
+		strings.Repeat(" ", 64<<20+1):                  `0 line 1: it has over 64 MiB`,
 	} {
 		n := 0
 		err := record.ReadSpecs(strings.NewReader(input), func(specs []capsule.Spec) error { n += len(specs); return nil })

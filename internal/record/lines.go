@@ -59,8 +59,15 @@ func ParseSpec(text []byte) (capsule.Spec, error) {
 	}
 	spec.DurationMS = int64(math.Round(in.DurationMS))
 	spec.Env, spec.Usage = scalars(in.Env), scalars(in.Usage)
+	if t := capsule.TokensOf(spec.Usage); max(t.Input, t.Output, t.CacheRead, t.CacheWrite) > maxTokens ||
+		min(t.Input, t.Output, t.CacheRead, t.CacheWrite) < -maxTokens {
+		return capsule.Spec{}, errors.New(`a count in "usage" is past 1e12`)
+	}
 	return spec, ledger.CheckSpec(&spec, format.FromSDK)
 }
+
+// maxTokens keeps a session's totals from overflowing. A negative count corrects an earlier one.
+const maxTokens = 1e12
 
 var (
 	errTimestamp = errors.New(`"timestamp" is not a time with its zone, such as 2026-03-01T09:30:00Z`)

@@ -98,6 +98,7 @@ var secrets = []string{
 	"define('DB_PASSWORD', '«hunter2|password»');",
 	"- name: DB_PASSWORD\n  value: «hunter2|password»",
 	"GITHUB_TOKEN=«abc123|secret»",
+	"PASSWORD='«hunter2 |password»'",
 	"JWT_SECRET=«my-secret|secret»",
 	"SECRET_KEY_BASE=«" + random(64) + "|secret»",
 	"MAPS_KEY=«" + random(20) + "|secret»",

@@ -147,7 +147,7 @@ func appendLetters(dst, s []byte) []byte {
 
 // isSentence reports whether a value is a label or a message about a secret.
 func isSentence(v []byte) bool {
-	if !has(v, blank) {
+	if word := bytes.TrimRight(v, " \t"); !has(v, blank) || !has(word, blank) && has(word, digit) { // pasted with a blank after it
 		return false
 	}
 	return oneOf(v[len(v)-1], ".:? ") || is(v[0], upper) && !has(v, digit) ||

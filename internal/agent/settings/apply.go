@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/durable"
 	"github.com/purser-project/purser/internal/hint"
 )
 
@@ -94,10 +95,7 @@ func replace(path string, content []byte, executable bool, ready func() error) e
 	if err := ready(); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(dir)
+	return durable.Rename(f.Name(), path)
 }
 
 // resolve follows links to the file that they name, which need not exist.

@@ -26,7 +26,10 @@ type Payload struct {
 // Decode reads a payload into v, which is a [Payload] or embeds one.
 func Decode(payload []byte, v any) error {
 	if err := agent.Unmarshal(payload, v); err != nil {
-		return fmt.Errorf("reading the hook's payload: %w", err)
+		if agent.Malformed(err) {
+			return fmt.Errorf("the hook's payload is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+		}
+		return fmt.Errorf("the hook's payload has an unknown shape: %s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }
