@@ -112,7 +112,11 @@ func (a *app) printDiagnoses(reports []doctorReport) {
 			if !r.LastFired.IsZero() {
 				fired = "last fired " + humanize.Time(r.LastFired)
 			}
-			fmt.Fprintf(a.stdout, "  The hook in %s %s, and %s.\n", term.Clean(strings.Join(r.Files, " and ")), runs, fired)
+			files := strings.Join(r.Files, " and ")
+			if len(r.Files) > 2 { // some agents have one for each event
+				files = fmt.Sprintf("%s and %d more files", r.Files[0], len(r.Files)-1)
+			}
+			fmt.Fprintf(a.stdout, "  The hook in %s %s, and %s.\n", term.Clean(files), runs, fired)
 		}
 		a.printRemarks(r.hooksReport)
 	}
