@@ -76,7 +76,7 @@ func (a *app) record(ctx context.Context, paths []string, flags recordFlags) err
 	var verified *verify.Report
 	var verifyErr error
 	if flags.finalize {
-		verified, verifyErr = a.verify(ctx, nil, nil)
+		verified, verifyErr = a.verify(ctx, nil, verify.Options{})
 	}
 	if err := errors.Join(a.printRecorded(summary, verified, finder.Looked, flags), verifyErr); err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"runtime/debug"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -28,6 +28,7 @@ import (
 
 func (a *app) verifyCommand() *cobra.Command {
 	var key string
+	var checkpoints, witnesses []string
 	cmd := &cobra.Command{
 		Use:   "verify [SESSION]",
 		Short: "Check that nothing was changed, removed or added",
@@ -38,14 +39,20 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 		Example: "  purser verify\n  purser verify last\n  purser verify --key alice.pub",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, sessions []string) (err error) {
-			var pinned ed25519.PublicKey
+			var options verify.Options
 			if cmd.Flags().Changed("key") { // an unset variable in a script must not unpin the key
-				if pinned, err = readPublicKey(key); err != nil {
+				if options.Key, err = readPublicKey(key); err != nil {
 					return hint.Wrap(fmt.Errorf("--key: %w", err), "`purser keys public` prints the key on the machine that recorded")
 				}
 			}
+			if options.Checkpoints, err = readCheckpoints(checkpoints); err != nil {
+				return err
+			}
+			if options.Witnesses, err = readWitnessKeys(witnesses); err != nil {
+				return err
+			}
 			defer runtime.KeepAlive(ballast())
-			report, err := a.verify(cmd.Context(), sessions, pinned)
+			report, err := a.verify(cmd.Context(), sessions, options)
 			if err != nil {
 				return err
 			}
@@ -61,15 +68,16 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 		},
 	}
 	cmd.Flags().StringVar(&key, "key", "", "require this public `KEY`: 64 hex digits, or a file that holds them")
+	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "require that the log extends the checkpoint in `FILE` (repeatable)")
+	cmd.Flags().StringArrayVar(&witnesses, "witness-key", nil, "require a cosignature by this witness `KEY`: NAME+ID+KEY, or a file that holds it (repeatable)")
 	return cmd
 }
 
 // verify checks the session that is named, or with none the whole ledger.
-func (a *app) verify(ctx context.Context, sessions []string, pinned ed25519.PublicKey) (report *verify.Report, err error) {
+func (a *app) verify(ctx context.Context, sessions []string, options verify.Options) (report *verify.Report, err error) {
 	// Little is live while the whole ledger streams by, so the default would collect every few megabytes.
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(128 << 20))
-	options := verify.Options{Key: pinned}
 	if term.Is(a.stderr) {
 		bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription("Verifying"),
 			progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(100*time.Millisecond))
@@ -122,8 +130,7 @@ func readPublicKey(arg string) (ed25519.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Editors and PowerShell add a byte-order mark, and the latter may write UTF-16.
-	text := strings.NewReplacer("\ufeff", "", "\xff\xfe", "", "\xfe\xff", "", "\x00", "").Replace(string(data))
+	text := savedText(data)
 	if _, member, isJSON := strings.Cut(text, `"public_key"`); isJSON { // from `keys public --json`
 		text, _, _ = strings.Cut(strings.TrimLeft(member, ":\" \t\r\n"), `"`)
 	}
@@ -136,6 +143,30 @@ func readPublicKey(arg string) (ed25519.PublicKey, error) {
 	return nil, fmt.Errorf("%s does not hold a public key of 64 hex digits", arg)
 }
 
+// printHistory tells what else a valid report found.
+func (a *app) printHistory(r *verify.Report) {
+	const shown = 20
+	when := func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+	if r.Vouched > 0 {
+		fmt.Fprintf(a.stdout, "The log extends the checkpoint, which covers %d of its %d leaves.\n", r.Vouched, r.LogSize)
+	}
+	for _, c := range r.Cosignatures {
+		fmt.Fprintf(a.stdout, "The witness %s cosigned the first %d on %s.\n", term.Line(c.Witness, 200), c.Size, when(c.At))
+	}
+	if n := len(r.Rotations); n > 0 {
+		fmt.Fprintf(a.stdout, "The key was rotated %s, last on %s to %.16s.\n", term.Count(n, "time"), when(r.Rotations[n-1].At), r.Rotations[n-1].Key)
+	}
+	if len(r.Erasures) > 0 {
+		fmt.Fprintf(a.stdout, "Erased: %s.\n", term.Count(r.Erased, "capsule"))
+	}
+	for _, e := range r.Erasures[:min(len(r.Erasures), shown)] {
+		fmt.Fprintf(a.stdout, "  %s\n", term.Line(fmt.Sprintf("%d of %s, by %s on %s: %s", e.Capsules, e.Name, e.By, when(e.At), e.Reason), 400))
+	}
+	if len(r.Erasures) > shown {
+		fmt.Fprintf(a.stdout, "  and more; --json lists up to %d\n", verify.MaxProblems)
+	}
+}
+
 func (a *app) printVerified(r *verify.Report) {
 	const shown = 20
 	if r.Valid {
@@ -144,6 +175,7 @@ func (a *app) printVerified(r *verify.Report) {
 			pinned = ", as pinned"
 		}
 		fmt.Fprintf(a.stdout, "Verified %s in %s, signed by %.16s%s.\n", term.Count(r.Capsules, "capsule"), term.Count(r.Chains, "session"), r.Key, pinned)
+		a.printHistory(r)
 	} else {
 		total := len(r.Problems) + r.Unlisted
 		fmt.Fprintf(a.stdout, "NOT VERIFIED: %s.\n", term.Count(total, "problem"))

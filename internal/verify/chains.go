@@ -76,6 +76,9 @@ func (cs *chains) add(e *entry) {
 	c := cs.place(e)
 	if cs.counts(c.name) {
 		cs.report.Capsules++
+		if e.erased != nil {
+			cs.report.Erased++
+		}
 	}
 	at := c.Length
 	err := cs.link(c, e)
@@ -106,7 +109,7 @@ func (cs *chains) link(c *chain, e *entry) error {
 		return err
 	}
 	cs.lose(c, e.signed.sequence, e.Leaf)
-	if err := c.Add(capsule.Header{Sequence: e.signed.sequence, PreviousHash: e.signed.previous}, e.Hash); err != nil {
+	if err := c.Add(e.link(c.Head), e.Hash); err != nil {
 		return err
 	}
 	return e.columns()

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -23,7 +24,8 @@ type hole struct {
 type log struct {
 	report  *Report
 	signed  *format.Checkpoint // nil if there is none to trust
-	genesis *format.Genesis
+	trust   *trust
+	anchors anchors
 	stored  format.Log
 	before  int // problems found before the pass, which explain no other
 
@@ -34,8 +36,10 @@ type log struct {
 }
 
 // newLog opens the checkpoint.
-func newLog(report *Report, genesis *format.Genesis, stored format.Log, err error) *log {
-	l := &log{report: report, genesis: genesis, stored: stored}
+func newLog(report *Report, t *trust, stored format.Log, err error, options *Options) *log {
+	genesis := t.genesis
+	l := &log{report: report, trust: t, stored: stored, anchors: openAnchors(report, genesis, options)}
+	l.anchors.reached(0, l.tree.Root)
 	if err == nil && genesis != nil { // without one there is no key, which is a problem of its own
 		var signed format.Checkpoint
 		if signed, err = format.OpenCheckpoint(stored.Checkpoint, format.LogOrigin(genesis.LedgerID), fromHex(genesis.LogKey)); err == nil {
@@ -53,9 +57,9 @@ func newLog(report *Report, genesis *format.Genesis, stored format.Log, err erro
 func (l *log) columns() error {
 	frontier, err := format.ParseFrontier(l.stored.Size, l.stored.Frontier)
 	switch {
-	case l.stored.LedgerID != l.genesis.LedgerID:
+	case l.stored.LedgerID != l.trust.genesis.LedgerID:
 		return errors.New("the log's stored id is not the one that was signed")
-	case l.stored.Signer != l.genesis.CapsuleKey:
+	case l.stored.Signer != hex.EncodeToString(l.trust.current().public):
 		return errors.New("the log's stored key is not the one that was signed")
 	case l.stored.Size != l.signed.Size:
 		return fmt.Errorf("the log's stored size is %d, but its checkpoint covers %d leaves", l.stored.Size, l.signed.Size)
@@ -67,6 +71,7 @@ func (l *log) columns() error {
 
 func (l *log) add(e *entry) {
 	l.tree.Add(e.leaf, nil)
+	l.anchors.reached(l.tree.Size, l.tree.Root)
 	if e.Leaf < l.next.from || l.signed != nil && e.Leaf >= l.signed.Size {
 		if l.stray == nil {
 			l.stray = new(e.Leaf)

@@ -3,6 +3,7 @@ package verify
 import (
 	"encoding/hex"
 	"fmt"
+	"time"
 
 	"github.com/purser-project/purser/capsule"
 )
@@ -24,12 +25,45 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 	// Unproven is what even a valid ledger does not show.
 	Unproven []string `json:"unproven"`
-	// Key is the public key that signatures were checked with, in hex.
+	// Key is the public key that the ledger began with, in hex.
 	Key string `json:"key"`
 	// Pinned says that Key was given from outside the ledger.
 	Pinned bool `json:"pinned"`
 	// LogSize is the number of leaves that the signed checkpoint covers.
 	LogSize int64 `json:"log_size"`
+	// Vouched is the number of leaves that an outside checkpoint covers.
+	Vouched int64 `json:"vouched"`
+	// Cosignatures has the latest of each pinned witness.
+	Cosignatures []Cosignature `json:"cosignatures"`
+	Rotations    []Rotation    `json:"rotations"`
+	// Erased counts the capsules, among those checked, whose text was erased.
+	Erased int64 `json:"erased"`
+	// Erasures lists at most [MaxProblems].
+	Erasures []Erasure `json:"erasures"`
+}
+
+// A Cosignature says that a witness saw the log's first Size leaves, and no other history.
+type Cosignature struct {
+	Witness string    `json:"witness"`
+	Size    int64     `json:"size"`
+	At      time.Time `json:"at"`
+}
+
+// A Rotation is a handover: Key, in hex, signs the leaves after Leaf.
+type Rotation struct {
+	Leaf   int64     `json:"leaf"`
+	At     time.Time `json:"at"`
+	Key    string    `json:"key"`
+	Reason string    `json:"reason"`
+}
+
+// An Erasure says who erased capsules of a session, when and why.
+type Erasure struct {
+	Name
+	Capsules int64     `json:"capsules"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Reason   string    `json:"reason"`
 }
 
 // A Problem is one fault. One of the log as a whole has no name and no BrokenAt.
@@ -73,17 +107,31 @@ func (r *Report) conclude(t *trust, o *Options) {
 	r.Valid = len(r.Problems) == 0
 	key := t.key.public
 	r.Key, r.Pinned = hex.EncodeToString(key), o.Key != nil && key.Equal(o.Key)
-	if t.genesis != nil && o.HomeKey != nil && !key.Equal(o.HomeKey) {
+	r.Rotations = t.rotations
+	for _, erasure := range t.listed {
+		if o.opens(erasure.Name) {
+			r.Erasures = append(r.Erasures, erasure)
+		}
+	}
+	if key := t.current().public; t.genesis != nil && o.HomeKey != nil && !key.Equal(o.HomeKey) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the ledger's key is %s and this home's is %s: it is another home's ledger, or it was signed anew",
 			capsule.Fingerprint(key), capsule.Fingerprint(o.HomeKey)))
 	}
 	if o.Key == nil {
 		r.Unproven = append(r.Unproven, "whose key this is: none was pinned with --key, so a ledger signed anew would pass too")
 	}
+	rewrite, end := "the ledger", "no outside checkpoint vouches for the end, so an older copy would pass too"
+	if r.Vouched > 0 {
+		rewrite = "what came after the checkpoint, and erase what came before"
+		end = fmt.Sprintf("a checkpoint vouches for the first %d of %d leaves, and any later ones could have been cut off", r.Vouched, r.LogSize)
+	}
 	r.Unproven = append(r.Unproven,
-		"that the agent could not reach the key: whoever can read it can rewrite the ledger",
-		"that this is the latest state: no outside checkpoint vouches for the end, so an older copy would pass too",
+		"that the agent could not reach the key: whoever can read it can rewrite "+rewrite,
+		"that this is the latest state: "+end,
 		"that what was sealed is true and complete: a capsule holds what a transcript or a sender said")
+	if r.Erased > 0 {
+		r.Unproven = append(r.Unproven, "what the erased capsules said, and their times: only their hashes, kinds and places were checked")
+	}
 	if o.Only != (Name{}) {
 		r.Unproven = append(r.Unproven, "the other sessions' content: only their places in the log were checked")
 	}

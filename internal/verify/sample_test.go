@@ -2,8 +2,10 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -37,6 +39,12 @@ func (s *snapshot) Leaves(from int64, fn func(format.Row) error) error {
 		}
 	}
 	return nil
+}
+
+func (s *snapshot) Capsules(c format.Chain, from int64, fn func(format.Row) error) error {
+	rows := slices.DeleteFunc(slices.Clone(s.rows), func(r format.Row) bool { return r.Agent != c.Agent || r.Session != c.Session || r.Sequence < from })
+	slices.SortStableFunc(rows, func(a, b format.Row) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return (&snapshot{rows: rows}).Leaves(math.MinInt64, fn)
 }
 
 func (s *snapshot) clone() *snapshot {

@@ -46,6 +46,7 @@ type entry struct {
 	// version is the capsule's format, if its seal holds.
 	version int
 	leaf    tlog.Hash
+	erased  *tombstone // set if the entry is sound and has no text
 }
 
 // filed returns the chain that the row's columns name.

@@ -1,9 +1,10 @@
 // Package verify checks a ledger against its own signed bytes.
 //
 // It needs no private key, writes nothing, and knows the ledger only through a
-// [Reader]. The work has four parts: the genesis capsule says which keys to trust
-// (trust.go), every core checks seals (seal.go, stream.go), and one pass in the
-// log's order follows the chains (chains.go) and rebuilds the tree (log.go).
+// [Reader]. The work has four parts: the ledger's own chain says which keys to trust
+// and what was erased (trust.go, erasure.go), every core checks seals (seal.go,
+// stream.go), one pass in the log's order follows the chains (chains.go) and rebuilds
+// the tree (log.go), and the tree is held to what others kept of it (outside.go).
 package verify
 
 import (
@@ -12,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"golang.org/x/mod/sumdb/note"
 
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -25,6 +28,8 @@ type Reader interface {
 	// Leaves calls fn for each row from a leaf on, in order, and returns fn's error.
 	// fn may keep the row.
 	Leaves(from int64, fn func(format.Row) error) error
+	// Capsules calls fn for each row of one chain from a sequence on, in order.
+	Capsules(c format.Chain, from int64, fn func(format.Row) error) error
 }
 
 // A SessionReader can leave out the text of other sessions, which makes checking one faster.
@@ -51,6 +56,10 @@ type Options struct {
 	// HomeKey, if set, is the key that this machine signs with. A ledger that has
 	// another draws a warning: it may be somebody else's.
 	HomeKey ed25519.PublicKey
+	// Checkpoints are earlier heads, each of which the log must extend.
+	Checkpoints []Outside
+	// Witnesses must each have cosigned one of the checkpoints. See [ParseWitnessKey].
+	Witnesses []note.Verifier
 	// Only, if set, is the one session whose capsules are checked. The others still
 	// count as leaves, since only the whole log shows where the session ends.
 	Only Name
@@ -74,7 +83,7 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	trust, err := readTrust(r, stored, options.Key)
+	trust, err := readTrust(r, stored, index, options.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +92,12 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	if trust.foreign {
 		report.add(inChain(ownChain(), 0, fmt.Sprintf("the ledger is signed with the key %x, not with the one given", trust.key.public)))
 	}
-	log := newLog(report, trust.genesis, stored, headErr)
+	log := newLog(report, trust, stored, headErr, &options)
 	chains := newChains(report, &options)
 	rows := func(fn func(format.Row) error) error { return readRows(r, options.Only, fn) }
 	check := func(e *entry) {
 		if options.opens(e.filed()) {
-			e.open(trust.key)
+			trust.open(e)
 		}
 		e.hashLeaf()
 	}
@@ -117,9 +126,29 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 			report.add(inChain(ownChain(), 0, "the log does not begin with the capsule that names its keys"))
 		}
 		log.finish(chains.lost)
+		log.anchors.finish(report, log.tree.Size, &options)
 	}
 	report.conclude(trust, &options)
 	return report, nil
+}
+
+func readTrust(r Reader, stored format.Log, index []format.Chain, pinned ed25519.PublicKey) (*trust, error) {
+	var first format.Row
+	enough := errors.New("enough")
+	err := r.Leaves(0, func(row format.Row) error { first = row; return enough })
+	if err != nil && !errors.Is(err, enough) {
+		return nil, err
+	}
+	t, err := newTrust(first, stored.Signer, pinned)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range index {
+		if (Name{c.Agent, c.Session}) == ownChain() {
+			return t, r.Capsules(c, 0, func(row format.Row) error { t.learn(row); return nil })
+		}
+	}
+	return t, nil
 }
 
 func readRows(r Reader, only Name, fn func(format.Row) error) error {
