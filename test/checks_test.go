@@ -5,11 +5,13 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/purser-project/purser/internal/agent/all"
 	"github.com/purser-project/purser/internal/testenv"
 )
 
 func TestOtherPeoplesTranscripts(t *testing.T) {
-	for _, agent := range []string{"claude-code", "codex"} {
+	for _, adapter := range all.Adapters() {
+		agent := adapter.Info().Name
 		t.Run(agent, func(t *testing.T) { runCheck(t, "transcripts", agent) })
 	}
 }

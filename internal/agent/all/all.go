@@ -7,6 +7,7 @@ import (
 	"github.com/purser-project/purser/internal/agent/cline"
 	"github.com/purser-project/purser/internal/agent/codex"
 	"github.com/purser-project/purser/internal/agent/cursor"
+	"github.com/purser-project/purser/internal/agent/gemini"
 )
 
 // Adapters returns every adapter. A file that several recognise goes to the first.
@@ -16,5 +17,6 @@ func Adapters() []agent.Adapter {
 		codex.Adapter{},
 		cursor.Adapter{},
 		cline.Adapter{},
+		gemini.Adapter{},
 	}
 }

@@ -16,6 +16,8 @@ type Table struct {
 	*JSON
 	// Agent is the name in the commands that count as ours.
 	Agent string
+	// Endings are what an adapter may add to our command line.
+	Endings []string
 }
 
 // A Handler is one hook, as we write it.
@@ -77,7 +79,7 @@ func (e Entry) group() Path { return Path{"hooks", e.Event, e.Group} }
 // OpenTable reads the table in a file, which need not exist.
 func OpenTable(path, name string) (Table, error) {
 	j, err := OpenJSON(path)
-	return Table{j, name}, err
+	return Table{JSON: j, Agent: name}, err
 }
 
 // Entries returns every handler, in the file's order.
@@ -87,7 +89,11 @@ func (t Table) Entries() []Entry {
 		for group := range t.elements(Path{"hooks", event}) {
 			for index := range t.elements(Path{"hooks", event, group, "hooks"}) {
 				e := Entry{Event: event, Group: group, Index: index}
-				if c, ok := ParseLine(t.String(e.Path().With("command"))); ok && c.Agent == t.Agent {
+				line := t.String(e.Path().With("command"))
+				for _, ending := range t.Endings {
+					line = strings.TrimSuffix(line, ending)
+				}
+				if c, ok := ParseLine(line); ok && c.Agent == t.Agent {
 					e.Ours, e.Command = true, c
 				}
 				entries = append(entries, e)
