@@ -71,6 +71,8 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/gate
+            - pkg: github.com/purser-project/purser/internal/search
+            - pkg: github.com/purser-project/purser/internal/why
             - pkg: github.com/purser-project/purser/internal/erase
             - pkg: github.com/purser-project/purser/internal/record
             - pkg: github.com/purser-project/purser/internal/export
@@ -78,7 +80,7 @@ linters:
             - pkg: github.com/purser-project/purser/internal/audit
         below-floor-3:
           files:
-            - &floor2 "${base-path}/internal/{erase,gate,record,export,install,audit}/**"
+            - &floor2 "${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
             - *public
             - *floor0
             - *floor1
@@ -116,7 +118,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
-            - "!${base-path}/internal/{erase,gate,record,export,install,audit}/**"
+            - "!${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"

@@ -33,9 +33,10 @@ var ErrAway = db.ErrAway
 // A Ledger is an open store with, unless it is read-only, the keys that sign it.
 // It is safe for concurrent use.
 type Ledger struct {
-	store db.Store
-	home  string
-	keys  atomic.Pointer[keys.Set]
+	store    db.Store
+	home     string
+	location string
+	keys     atomic.Pointer[keys.Set]
 	// signed is the last head that this process signed, which it need not check again.
 	signed    atomic.Pointer[format.Log]
 	line      line
@@ -54,7 +55,7 @@ func Open(ctx context.Context, home, location string) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{store: store, home: home}
+	l := &Ledger{store: store, home: home, location: location}
 	var log format.Log
 	err = l.View(ctx, func(r *Reader) (err error) { log, err = r.Log(); return err })
 	switch {
@@ -94,7 +95,7 @@ func OpenReadOnly(ctx context.Context, location string) (*Ledger, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	l := &Ledger{store: store}
+	l := &Ledger{store: store, location: location}
 	if postgres.Is(location) {
 		l.settle(ctx)
 	}

@@ -22,6 +22,12 @@ import (
 	"github.com/purser-project/purser/internal/ledger/db"
 )
 
+// The ways in which a file can be past reading.
+var (
+	ErrDamaged   = errors.New("the file is damaged")
+	ErrNotSQLite = errors.New("it is not a ledger, nor any SQLite database")
+)
+
 // A Store is an open ledger file.
 type Store struct {
 	path  string
@@ -64,6 +70,19 @@ func open(ctx context.Context, path string, steps []string) (*Store, error) {
 // OpenReadOnly opens a ledger without creating or changing any file. If there is
 // none, the error is [fs.ErrNotExist].
 func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
+	return openReadOnly(ctx, path, len(migrations()))
+}
+
+// OpenIndex opens a file with another schema, for data that follows from a ledger. It
+// has locks of its own, so that no writer of the ledger waits for it.
+func OpenIndex(ctx context.Context, path, schema string, write bool) (*Store, error) {
+	if write {
+		return open(ctx, path, []string{schema})
+	}
+	return openReadOnly(ctx, path, 1)
+}
+
+func openReadOnly(ctx context.Context, path string, newest int) (*Store, error) {
 	path, err := resolve(path)
 	if err != nil {
 		return nil, err
@@ -81,13 +100,13 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 		s.query += "&vfs=" + vfs + "&_pragma=locking_mode(exclusive)"
 	}
 	err = s.use(func(c *conn) error {
-		stored, err := version(c, len(migrations()))
+		stored, err := version(c, newest)
 		switch {
 		case err != nil:
 			return err
 		case stored == 0:
 			return fmt.Errorf("it is empty: %w", fs.ErrNotExist)
-		case stored < len(migrations()):
+		case stored < newest:
 			return db.ErrOlder
 		}
 		return nil
@@ -270,9 +289,9 @@ func (s *Store) explain(err error) error {
 		case lib.SQLITE_IOERR:
 			err = hint.Wrap(err, "nothing was lost: see that the disk has room, and run it again")
 		case lib.SQLITE_NOTADB:
-			err = errors.New("it is not a ledger, nor any SQLite database")
+			err = ErrNotSQLite
 		case lib.SQLITE_CORRUPT:
-			err = hint.Wrap(errors.New("the file is damaged"), "restore it from a backup")
+			err = hint.Wrap(ErrDamaged, "restore it from a backup")
 		case lib.SQLITE_READONLY, lib.SQLITE_CANTOPEN:
 			err = hint.Wrap(err, "check the permissions of the file and its folder")
 		}
