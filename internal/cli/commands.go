@@ -23,6 +23,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	)
 	group("Prove",
 		a.verifyCommand(),
+		a.exportCommand(),
 		a.keysCommand(),
 		a.eraseCommand(),
 	)
