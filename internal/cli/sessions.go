@@ -34,6 +34,14 @@ func (a *app) sessionsCommand() *cobra.Command {
 		var everything []format.Chain
 		err := a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) (err error) {
 			everything, err = r.Sessions(ledger.Filter{})
+			for i := range everything {
+				if c := &everything[i]; c.Title == "" && !a.json && err == nil {
+					var erased bool
+					if erased, err = r.PromptErased(*c); erased {
+						c.Title = "(erased)"
+					}
+				}
+			}
 			return err
 		})
 		if err != nil && !errors.Is(err, errNoLedger) {

@@ -89,6 +89,7 @@ func (a *app) showTimeline(ctx context.Context, r *ledger.Reader, chain format.C
 	view := newTimelineView(term.NewScreen(a.stdout), chain, t.SubAgents(), flags.full)
 	view.heading()
 	var models []string
+	var erased []int64
 	shown := 0
 	for i := first; i < t.Len(); i++ {
 		e, err := t.Entry(i)
@@ -96,6 +97,9 @@ func (a *app) showTimeline(ctx context.Context, r *ledger.Reader, chain format.C
 			return err
 		} else if ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if e.Kind == timeline.KindErased {
+			erased = append(erased, e.Sequence)
 		}
 		if e.Model != "" && len(models) < 8 && !slices.Contains(models, e.Model) {
 			models = append(models, e.Model)
@@ -107,6 +111,13 @@ func (a *app) showTimeline(ctx context.Context, r *ledger.Reader, chain format.C
 	}
 	if shown == 0 && flags.problems {
 		view.Println("\nNothing failed, is missing, or drew the gate's notice.")
+	}
+	if len(erased) > 0 {
+		erasures, err := r.Erasures(chain)
+		if err != nil {
+			return err
+		}
+		view.erasures(erased, erasures)
 	}
 	view.footing(models)
 	return view.Flush()

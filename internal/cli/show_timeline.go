@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/term"
 	"github.com/purser-project/purser/internal/timeline"
@@ -52,6 +53,33 @@ func (v *timelineView) heading() {
 		totals += ", over " + term.Span(span)
 	}
 	v.Paragraph(term.Plain, "", totals)
+}
+
+// erasures says who erased the capsules that were shown without text, when and why.
+func (v *timelineView) erasures(shown []int64, erasures []ledger.Erased) {
+	v.Println()
+	unexplained, counts := map[int64]bool{}, map[string]int{}
+	for _, sequence := range shown {
+		unexplained[sequence] = true
+	}
+	var notes []string
+	for _, e := range erasures {
+		note := term.Line(fmt.Sprintf("by %s on %s: %s", e.By, e.At.Local().Format("2006-01-02"), e.Reason), pipedLine)
+		for _, sequence := range e.Sequences {
+			if unexplained[sequence] {
+				delete(unexplained, sequence)
+				if counts[note]++; counts[note] == 1 {
+					notes = append(notes, note)
+				}
+			}
+		}
+	}
+	for _, note := range notes {
+		v.Paragraph(term.Warn, "", term.Count(counts[note], "capsule")+" erased "+note)
+	}
+	if len(unexplained) > 0 {
+		v.Paragraph(term.Bad, "", "No erasure accounts for "+term.Count(len(unexplained), "capsule")+" with no text; `purser verify` looks for damage.")
+	}
 }
 
 func (v *timelineView) footing(models []string) {
