@@ -2,10 +2,16 @@ package verify
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
+	"reflect"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -21,7 +27,9 @@ type change struct {
 }
 
 func flip(text []byte, random *rand.Rand) []byte {
-	text = bytes.Clone(text)
+	if text = bytes.Clone(text); text == nil {
+		return []byte("{}")
+	}
 	text[random.IntN(len(text))] ^= 1 << random.IntN(8)
 	return text
 }
@@ -46,6 +54,13 @@ func coverUp(s *snapshot) {
 func changes() []change {
 	return []change{
 		{"text", true, 1, func(s *snapshot, i int, r *rand.Rand) { s.rows[i].Canonical = flip(s.rows[i].Canonical, r) }},
+		{"empty", true, 1, func(s *snapshot, i int, _ *rand.Rand) {
+			if s.rows[i].Canonical == nil {
+				s.rows[i].Hash, s.rows[i].Signature = s.rows[i-1].Hash, s.rows[i-1].Signature
+			}
+			s.rows[i].Canonical = nil
+		}},
+		{"kind", true, 1, func(s *snapshot, i int, _ *rand.Rand) { s.rows[i].Kind = format.KindApproval }},
 		{"hash", true, 1, func(s *snapshot, i int, r *rand.Rand) { s.rows[i].Hash = string(flip([]byte(s.rows[i].Hash), r)) }},
 		{"signature", true, 1, func(s *snapshot, i int, r *rand.Rand) {
 			s.rows[i].Signature = string(flip([]byte(s.rows[i].Signature), r))
@@ -64,7 +79,7 @@ func changes() []change {
 		}},
 		{"swap", true, 2, func(s *snapshot, i int, r *rand.Rand) {
 			if i == len(s.rows)-1 {
-				s.rows[i].Canonical = s.rows[i-1].Canonical
+				s.rows[i].Canonical = s.rows[0].Canonical
 				return
 			}
 			a, b := &s.rows[i], &s.rows[i+1+r.IntN(len(s.rows)-i-1)]
@@ -84,22 +99,116 @@ func changes() []change {
 	}
 }
 
+// resign makes the log's head suit the rows, as the holder of the keys can.
+func resign(s *snapshot) {
+	coverUp(s)
+	tree, _ := format.ParseFrontier(s.log.Size, s.log.Frontier)
+	s.log.Checkpoint = format.Checkpoint{Origin: format.LogOrigin(s.log.LedgerID), Size: tree.Size, Root: tree.Root()}.Sign(s.keys.Log())
+}
+
+// rewrite changes a capsule of a ledger that has one key, and signs its chain anew.
+func rewrite(s *snapshot, i int) {
+	old, replacement, session := "make", "fake", s.rows[i].Session
+	for ; i < len(s.rows); i++ {
+		if row := &s.rows[i]; row.Session == session {
+			was := row.Hash
+			reseal(row, s.keys.Capsule(), old, replacement)
+			old, replacement = was, row.Hash
+		}
+	}
+	resign(s)
+}
+
+// ownRows returns the ledger's own chain, without its places in the log.
+func ownRows(s *snapshot) (rows []format.Row) {
+	for _, row := range s.rows {
+		if row.Leaf = 0; row.Agent == format.OwnAgent {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// trials runs one for each seed, on all cores.
+func trials(t *testing.T, n uint64, trial func(random *rand.Rand) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for seed := uint64(0); seed < n; seed++ {
+		group.Go(func() error {
+			if err := trial(rand.New(rand.NewPCG(seed, n))); err != nil {
+				return fmt.Errorf("seed %d: %w", seed, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// These and the next test's trials are 10,000 changes in all.
 func TestRandomChangesAreCaughtInPlace(t *testing.T) {
-	honest, changes := sample(t), changes()
-	wantProblems(t, check(t, honest, Options{}))
-	for seed := range uint64(1000) {
-		random := rand.New(rand.NewPCG(seed, 0))
+	plain, eventful, changes := sample(t), eventful(t), changes()
+	wantProblems(t, check(t, plain, Options{}))
+	wantProblems(t, check(t, eventful.snapshot, Options{}))
+	trials(t, 9000, func(random *rand.Rand) error {
+		honest := eventful.snapshot
+		if random.IntN(4) == 0 {
+			honest = plain
+		}
 		s, c, i := honest.clone(), changes[random.IntN(len(changes))], 1+random.IntN(len(honest.rows)-1)
+		for c.name == "time" && s.rows[i].Canonical == nil { // nothing signs an erased capsule's
+			i = 1 + random.IntN(len(honest.rows)-1)
+		}
 		target, options := honest.rows[i], Options{}
 		name := Name{target.Agent, target.Session}
 		if random.IntN(2) == 0 {
 			options.Only = name
 		}
 		c.apply(s, i, random)
-		report := check(t, s, options)
-		there := func(p Problem) bool { return p.Name == name && p.BrokenAt != nil && *p.BrokenAt == target.Sequence }
-		if report.Valid || len(report.Problems) > c.most || c.placed && !slices.ContainsFunc(report.Problems, there) {
-			t.Fatalf("seed %d, %s at capsule %d of %s, only %v: %q", seed, c.name, target.Sequence, name, options.Only, report.Problems)
+		report, err := Ledger(t.Context(), s, options)
+		if err != nil {
+			return err
 		}
-	}
+		// A handover or an erasure takes with it the capsules that rest on it, so a broken
+		// stretch may then begin before the other capsule of a swap.
+		spreads := !slices.EqualFunc(ownRows(s), ownRows(honest), func(a, b format.Row) bool { return reflect.DeepEqual(a, b) }) && honest != plain
+		there := func(p Problem) bool {
+			return p.Name == name && p.BrokenAt != nil &&
+				(*p.BrokenAt == target.Sequence || spreads && c.name == "swap" && name != ownChain() && *p.BrokenAt < target.Sequence)
+		}
+		noisy := len(report.Problems) > c.most && !spreads
+		if report.Valid || noisy || c.placed && !slices.ContainsFunc(report.Problems, there) {
+			return fmt.Errorf("%s at capsule %d of %s, only %v: %q", c.name, target.Sequence, name, options.Only, report.Problems)
+		}
+		return nil
+	})
+}
+
+func TestACheckpointCatchesWhoeverHoldsTheKeys(t *testing.T) {
+	honest := sample(t)
+	trials(t, 1000, func(random *rand.Rand) error {
+		earlier, s, i := honest.clone(), honest.clone(), 1+random.IntN(len(honest.rows)-1)
+		covered := 1 + random.IntN(len(honest.rows))
+		earlier.rows = earlier.rows[:covered]
+		resign(earlier)
+		want := "kept: the log's first"
+		if random.IntN(2) == 0 {
+			rewrite(s, i)
+		} else {
+			s.rows, want = s.rows[:i], "kept: the log had"
+			resign(s)
+		}
+		report, err := Ledger(t.Context(), s, Options{Checkpoints: []Outside{{Source: "kept", Note: earlier.log.Checkpoint}}})
+		switch {
+		case err != nil:
+			return err
+		case i >= covered && report.Valid && report.Vouched == int64(covered): // past the checkpoint, nothing can tell
+		case i < covered && len(report.Problems) == 1 && strings.HasPrefix(report.Problems[0].Reason, want):
+		default:
+			return fmt.Errorf("changed leaf %d under a checkpoint of %d: %q", i, covered, report.Problems)
+		}
+		return nil
+	})
 }

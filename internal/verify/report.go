@@ -31,6 +31,8 @@ type Report struct {
 	Pinned bool `json:"pinned"`
 	// LogSize is the number of leaves that the signed checkpoint covers.
 	LogSize int64 `json:"log_size"`
+	// Waiting counts the capsules that the log does not cover yet. They were not checked.
+	Waiting int64 `json:"waiting"`
 	// Vouched is the number of leaves that an outside checkpoint covers.
 	Vouched int64 `json:"vouched"`
 	// Cosignatures has the latest of each pinned witness.
@@ -129,6 +131,9 @@ func (r *Report) conclude(t *trust, o *Options) {
 		"that the agent could not reach the key: whoever can read it can rewrite "+rewrite,
 		"that this is the latest state: "+end,
 		"that what was sealed is true and complete: a capsule holds what a transcript or a sender said")
+	if r.Waiting > 0 {
+		r.Unproven = append(r.Unproven, fmt.Sprintf("the capsules that still wait for a place in the log (%d): they were not checked", r.Waiting))
+	}
 	if r.Erased > 0 {
 		r.Unproven = append(r.Unproven, "what the erased capsules said, and their times: only their hashes, kinds and places were checked")
 	}

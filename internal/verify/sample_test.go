@@ -30,6 +30,8 @@ type snapshot struct {
 func (s *snapshot) Log() (format.Log, error)        { return s.log, nil }
 func (s *snapshot) Chains() ([]format.Chain, error) { return s.index, nil }
 
+func (s *snapshot) Waiting() (int64, error) { return 0, nil }
+
 func (s *snapshot) Leaves(from int64, fn func(format.Row) error) error {
 	for _, row := range s.rows {
 		if row.Leaf >= from {
@@ -77,8 +79,11 @@ const sampleLength = 12
 // sample returns a ledger of the sessions a, b and c, which take turns of three capsules.
 func sample(t testing.TB) *snapshot {
 	t.Helper()
+	return take(fill(t, 3, sampleLength/3, 3, 4))
+}
+
+func take(l *ledgertest.Ledger) *snapshot {
 	var s snapshot
-	l := fill(t, 3, sampleLength/3, 3, 40)
 	l.MustView(func(r *ledger.Reader) (err error) {
 		if s.log, err = r.Log(); err != nil {
 			return err

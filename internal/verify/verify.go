@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"golang.org/x/mod/sumdb/note"
 
@@ -30,6 +31,8 @@ type Reader interface {
 	Leaves(from int64, fn func(format.Row) error) error
 	// Capsules calls fn for each row of one chain from a sequence on, in order.
 	Capsules(c format.Chain, from int64, fn func(format.Row) error) error
+	// Waiting counts the rows that the log does not cover yet. Chains and Leaves leave them out.
+	Waiting() (int64, error)
 }
 
 // A SessionReader can leave out the text of other sessions, which makes checking one faster.
@@ -89,7 +92,9 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	}
 
 	report := &Report{}
-	if trust.foreign {
+	if slices.ContainsFunc(trust.later, func(k *key) bool { return k.public.Equal(options.Key) }) {
+		report.add(inChain(ownChain(), 0, "the key given is a later one of this ledger; pin its first, which `purser keys public` prints"))
+	} else if trust.foreign {
 		report.add(inChain(ownChain(), 0, fmt.Sprintf("the ledger is signed with the key %x, not with the one given", trust.key.public)))
 	}
 	log := newLog(report, trust, stored, headErr, &options)
@@ -128,6 +133,9 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 		log.finish(chains.lost)
 		log.anchors.finish(report, log.tree.Size, &options)
 	}
+	if report.Waiting, err = r.Waiting(); err != nil {
+		return nil, err
+	}
 	report.conclude(trust, &options)
 	return report, nil
 }
@@ -145,7 +153,12 @@ func readTrust(r Reader, stored format.Log, index []format.Chain, pinned ed25519
 	}
 	for _, c := range index {
 		if (Name{c.Agent, c.Session}) == ownChain() {
-			return t, r.Capsules(c, 0, func(row format.Row) error { t.learn(row); return nil })
+			return t, r.Capsules(c, 0, func(row format.Row) error {
+				if row.Leaf != format.NoLeaf { // only what the log covers has a say
+					t.learn(row)
+				}
+				return nil
+			})
 		}
 	}
 	return t, nil
