@@ -24,6 +24,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Prove",
 		a.verifyCommand(),
 		a.exportCommand(),
+		a.checkpointCommand(),
 		a.keysCommand(),
 		a.eraseCommand(),
 	)

@@ -24,6 +24,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/term"
 	"github.com/purser-project/purser/internal/verify"
+	"github.com/purser-project/purser/internal/witness"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -89,7 +90,16 @@ func (a *app) verify(ctx context.Context, sessions []string, options verify.Opti
 		}
 		defer func() { _ = bar.Clear() }()
 	}
+	cfg, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	kept, err := witness.In(cfg.Home).All()
+	if err != nil {
+		return nil, err
+	}
 	err = a.read(ctx, func(cfg *config.Config, r *ledger.Reader) error {
+		options.Checkpoints = append(options.Checkpoints, keptOf(r, kept)...)
 		for _, name := range sessions {
 			chain, err := r.Find(sessionName(name))
 			if err != nil {

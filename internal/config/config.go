@@ -32,6 +32,8 @@ type Config struct {
 	Exclude []string `yaml:"exclude"`
 	// Redact lists regular expressions for further secrets.
 	Redact []string `yaml:"redact"`
+	// Witnesses lists the addresses that cosign the log's head after a session ends.
+	Witnesses []string `yaml:"witnesses"`
 }
 
 // Load reads the settings in home, or if that is empty in $PURSER_HOME or ~/.purser.

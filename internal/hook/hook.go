@@ -84,6 +84,9 @@ func (c *Call) Run(ctx context.Context) {
 	}
 	if c.ledger != nil {
 		c.log(c.ledger.Leave())
+		if event.Ends && len(c.cfg.Witnesses) > 0 {
+			c.log(c.witness())
+		}
 	}
 }
 

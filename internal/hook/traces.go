@@ -18,18 +18,22 @@ import (
 const maxLog = 1 << 20
 
 func (c *Call) log(err error) {
-	if err == nil || c.cfg == nil {
-		return
+	if err != nil && c.cfg != nil {
+		Log(c.cfg, c.Agent.Info().Name, err)
 	}
-	path := c.cfg.LogPath()
+}
+
+// Log leaves an error in the home's log, under the name of the agent or command that met it.
+func Log(cfg *config.Config, name string, err error) {
+	path := cfg.LogPath()
 	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
 		_ = os.Rename(path, path+".old")
 	}
-	_ = os.MkdirAll(c.cfg.Home, 0o700)
+	_ = os.MkdirAll(cfg.Home, 0o700)
 	if f, openErr := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); openErr == nil {
 		defer f.Close()
 		text := strings.ReplaceAll(term.Clean(err.Error()), "\n", "\n\t")
-		fmt.Fprintf(f, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), c.Agent.Info().Name, text)
+		fmt.Fprintf(f, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), name, text)
 	}
 }
 

@@ -18,6 +18,9 @@ type Outside struct {
 	// Source says where it came from, such as a file's name.
 	Source string
 	Note   string
+	// Near says that whoever could rewrite the ledger could replace this too. The log
+	// must still extend it, but it vouches for nothing without a pinned witness.
+	Near bool
 }
 
 // ParseWitnessKey reads a witness's verifier key, in the form NAME+ID+KEY.
@@ -73,6 +76,7 @@ func (as anchors) reached(size int64, root func() tlog.Hash) {
 func (as anchors) finish(report *Report, size int64, options *Options) {
 	for _, a := range as {
 		switch {
+		case a.held && a.Near:
 		case a.held:
 			report.Vouched = max(report.Vouched, a.Size)
 		case a.Size > size:
@@ -92,6 +96,7 @@ func (as anchors) finish(report *Report, size int64, options *Options) {
 		}
 		if best != nil {
 			report.Cosignatures = append(report.Cosignatures, *best)
+			report.Vouched = max(report.Vouched, best.Size)
 		} else if !cosigned {
 			report.add(Problem{Reason: fmt.Sprintf("no checkpoint at hand is cosigned by the witness %s with the key given", witness.Name())})
 		}
