@@ -12,6 +12,16 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
+func TestAHugeFileIsNoCheckpoint(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	if err := os.WriteFile(path, make([]byte, maxNote+1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readCheckpoints([]string{path}); err == nil || !strings.Contains(err.Error(), "more than 64 KiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestACheckpointIsReadAsPeopleSaveIt(t *testing.T) {
 	signed := format.Checkpoint{Origin: "purser/x", Size: 3}.Sign(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	crlf := strings.ReplaceAll(signed, "\n", "\r\n")
