@@ -54,6 +54,8 @@ linters:
             - pkg: github.com/purser-project/purser/internal/ledger
             - pkg: github.com/purser-project/purser/internal/verify
             - pkg: github.com/purser-project/purser/internal/witness
+            - pkg: github.com/purser-project/purser/internal/api
+            - pkg: github.com/purser-project/purser/internal/token
             - pkg: github.com/purser-project/purser/internal/client
             - pkg: github.com/purser-project/purser/internal/agent
             - pkg: github.com/purser-project/purser/internal/policy
@@ -66,7 +68,7 @@ linters:
             - pkg: github.com/purser-project/purser/internal/timeline
         below-floor-2:
           files:
-            - &floor1 "${base-path}/internal/{ledger,verify,witness,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
+            - &floor1 "${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
             - *public
             - *floor0
             - "!$test"
@@ -118,7 +120,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
-            - "!${base-path}/internal/{ledger,verify,witness,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
+            - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
             - "!${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"

@@ -37,6 +37,10 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.rejectCommand(),
 		a.mcpCommand(),
 	)
+	group("Serve",
+		a.serveCommand(),
+		a.tokenCommand(),
+	)
 }
 
 // parent returns a command that only holds others.

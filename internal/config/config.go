@@ -26,6 +26,8 @@ type Config struct {
 	Home string `yaml:"-"`
 	// Machine is the user's environment.
 	Machine agent.Machine `yaml:"-"`
+	// Serving says that the folders asked about are clients', and not on this disk.
+	Serving bool `yaml:"-"`
 	// DB is the path of a SQLite file, or a postgres:// address.
 	DB string `yaml:"db"`
 	// Exclude lists the projects that are never recorded: folders, or patterns of them.
@@ -141,6 +143,9 @@ func (c *Config) Excluded(dir string) bool {
 	}
 	// An agent may report either the link that the user named or its target.
 	spellings := func(path string) []string {
+		if c.Serving {
+			return []string{path}
+		}
 		if target, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(path) && target != path {
 			return []string{path, target}
 		}

@@ -8,53 +8,25 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
-// A Request selects capsules. Those that meet all of its conditions go.
-type Request struct {
-	// Session is a name that [ledger.Reader.Find] takes.
-	Session  string    `json:"session,omitzero"`
-	Sequence *int64    `json:"sequence,omitzero"`
-	Text     string    `json:"text,omitzero"`
-	Before   time.Time `json:"before,omitzero"`
-}
-
-// A Plan lists what will go.
-type Plan struct {
-	Sessions []*Session `json:"sessions"`
-	// Kept are capsules of the ledger's own chain that hold the text, and cannot go.
-	Kept []int64 `json:"kept"`
-}
-
-// A Session is one chain's part of a plan.
-type Session struct {
-	Agent    string   `json:"agent"`
-	Session  string   `json:"session"`
-	Capsules []Target `json:"capsules"`
-}
-
-// A Target is one capsule that will go. It holds none of the text.
-type Target struct {
-	Sequence int64        `json:"sequence"`
-	Kind     capsule.Kind `json:"kind"`
-	At       time.Time    `json:"at"`
-	// Quotes says that it was not selected itself, but repeats a capsule that was.
-	Quotes bool `json:"quotes,omitzero"`
-}
-
-// Size returns the number of capsules in the plan.
-func (p *Plan) Size() (n int) {
-	for _, s := range p.Sessions {
-		n += len(s.Capsules)
-	}
-	return n
-}
+// These travel to and from a server as they are.
+type (
+	// A Request selects capsules. Those that meet all of its conditions go.
+	Request = api.EraseRequest
+	// A Plan lists what will go.
+	Plan = api.ErasePlan
+	// A Session is one chain's part of a plan.
+	Session = api.EraseSession
+	// A Target is one capsule that will go.
+	Target = api.EraseTarget
+)
 
 type planner struct {
 	Plan
@@ -66,7 +38,7 @@ type planner struct {
 
 // Find makes the plan for a request. It changes nothing.
 func Find(r *ledger.Reader, request Request) (*Plan, error) {
-	scan, err := request.scope(r)
+	scan, err := scope(r, request)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +74,7 @@ func Find(r *ledger.Reader, request Request) (*Plan, error) {
 	return &p.Plan, err
 }
 
-func (request Request) scope(r *ledger.Reader) (func(func(format.Row) error) error, error) {
+func scope(r *ledger.Reader, request Request) (func(func(format.Row) error) error, error) {
 	if request.Session == "" {
 		if request.Sequence != nil || request.Text == "" && request.Before.IsZero() {
 			return nil, hint.Wrap(errors.New("nothing was named to erase"), "name a session, a text or a date")
@@ -132,7 +104,7 @@ func (p *planner) add(row format.Row, quotes bool) {
 		p.Sessions = append(p.Sessions, p.sessions[name])
 	}
 	p.selected[row.Leaf] = true
-	p.sessions[name].Capsules = append(p.sessions[name].Capsules, Target{row.Sequence, row.Kind, row.At, quotes})
+	p.sessions[name].Capsules = append(p.sessions[name].Capsules, Target{Sequence: row.Sequence, Kind: row.Kind, At: row.At, Quotes: quotes})
 }
 
 // note remembers by what other capsules would name this one.

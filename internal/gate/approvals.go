@@ -60,7 +60,7 @@ func (g *Gate) Waiting(ctx context.Context) (holds []*Hold, err error) {
 		registers, err := view.Registers("waiting/", waitingName(g.now(), ""))
 		for _, register := range registers {
 			h, err := g.load(view, string(register.Value))
-			if err != nil && !errors.Is(err, errNoHold) {
+			if err != nil && !errors.Is(err, ErrNoHold) {
 				return err
 			} else if err == nil && h.State == Waiting {
 				holds = append(holds, h)
@@ -78,7 +78,7 @@ func (g *Gate) Hold(ctx context.Context, id string) (h *Hold, err error) {
 		h, err = g.load(view, strings.ToLower(id))
 		return err
 	})
-	if errors.Is(err, errNoHold) {
+	if errors.Is(err, ErrNoHold) {
 		err = hint.Wrap(err, "`purser approvals` lists what waits")
 	}
 	return h, err

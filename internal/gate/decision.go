@@ -47,10 +47,11 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	if g.Ledger == nil {
 		return Outcome{}, g.Unavailable
 	}
-	cleaner, err := record.NewCleaner(g.Config)
+	cleaner, done, err := g.cleaner(r.Remote)
 	if err != nil {
 		return Outcome{}, err
 	}
+	defer done()
 	s.body.Binding = g.binding(&r.Request)
 	s.spec.Key = strings.Join([]string{"decision", cmp.Or(r.Call.ID, uuid.NewString()), string(r.Verdict), s.body.Binding[:16]}, ":")
 	if holds {
@@ -64,12 +65,15 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	}
 	s.write.Specs = []capsule.Spec{s.spec}
 	writes := []ledger.Write{s.write}
-	if r.policy != nil && !r.excluded {
+	if _, sealed := g.kept.sealed.Load(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, cleaner), s.write}
 	}
 	results, err := g.Ledger.Append(ctx, writes...)
 	if err != nil {
 		return Outcome{}, err
+	}
+	if len(writes) > 1 {
+		g.kept.sealed.Store(s.body.Policy, true)
 	}
 	if results[len(results)-1].Conflict {
 		return Outcome{}, record.ErrConflict
@@ -84,7 +88,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 func (g *Gate) draft(r *ruling) *sealing {
 	s := &sealing{
 		ruling: r,
-		write:  ledger.Write{Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender},
+		write:  ledger.Write{Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender, Owner: r.owner()},
 		spec: capsule.Spec{
 			Kind: format.KindDecision, Type: capsule.TypeAuth, Timestamp: g.now(), AgentID: r.Call.AgentID,
 			Env: map[string]any{"cwd": r.Dir}, AuthorityType: capsule.ByPolicy, Status: capsule.StatusSuccess,

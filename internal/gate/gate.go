@@ -33,6 +33,8 @@ type Gate struct {
 	Unavailable error
 	// Now is the clock; nil means time.Now.
 	Now func() time.Time
+
+	kept kept
 }
 
 // A Request asks whether a call may run.
@@ -41,6 +43,17 @@ type Request struct {
 	Dir            string
 	Sender         string
 	Call           agent.Call
+	// Wait says that the caller will wait for the answer to a hold, and then ask again.
+	Wait bool
+	// Remote is set if the call is made on another machine, or as another user.
+	Remote *Remote
+}
+
+func (r *Request) owner() string {
+	if r.Remote == nil {
+		return ""
+	}
+	return r.Remote.Owner
 }
 
 // An Outcome is the gate's answer.
@@ -52,6 +65,10 @@ type Outcome struct {
 	Message  string
 	// Hold is the id under which the call waits, or was approved.
 	Hold string
+	// Pending says that the hold waits for a person, as the caller does.
+	Pending bool
+	// Project is the session's. PolicyFile is the [FileDigest] of a remote caller's policy.
+	Project, PolicyFile string
 	// Unsealed is why the decision is not in the ledger, if it should be.
 	Unsealed error
 	// NotifyErr is why the user's notify command could not be started.
@@ -72,6 +89,8 @@ type ruling struct {
 	policy   *policy.Policy // nil if it could not be read
 	project  ledger.Register
 	excluded bool
+	file     string // the digest of a remote caller's policy file
+	moved    error  // an [OtherProjectError]
 }
 
 func (r *ruling) enforced() bool { return r.policy == nil || !r.policy.Observe() }
@@ -96,6 +115,9 @@ func (g *Gate) Decide(ctx context.Context, request Request) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	for {
+		if r.moved != nil {
+			return Outcome{Decision: policy.Decision{Verdict: policy.Deny}, Message: Refusal(r.moved), Unsealed: r.moved}
+		}
 		outcome, err := g.seal(ctx, r)
 		if errors.Is(err, record.ErrConflict) && ctx.Err() == nil { // another hook was quicker
 			if r.project.Version == 0 {
@@ -104,14 +126,18 @@ func (g *Gate) Decide(ctx context.Context, request Request) Outcome {
 			continue
 		}
 		if err != nil {
-			return r.unsealed(err)
+			outcome = r.unsealed(err)
 		}
+		outcome.Project, outcome.PolicyFile = r.projectDir(), r.file
 		return outcome
 	}
 }
 
 func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 	r := &ruling{Request: request, project: ledger.Register{Name: "project/" + request.Agent + "/" + request.Session}}
+	if request.Remote != nil { // or a stranger could fix the project before the session begins
+		r.project.Name = "project/" + agent.Digest(request.Agent, request.Session, request.Sender)
+	}
 	if g.Ledger != nil {
 		_ = g.Ledger.View(ctx, func(view *ledger.Reader) (err error) { // sealing will meet the same error
 			r.project, err = view.Register(r.project.Name)
@@ -119,16 +145,29 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 		})
 	}
 	if r.project.Version == 0 || len(r.project.Value) == 0 {
-		r.project.Value = []byte("=" + ProjectOf(request.Dir, g.Config.Machine.Home) + "\x00" + request.Dir)
+		var project string
+		if request.Remote != nil {
+			project = request.Remote.claimed(request.Dir)
+		} else {
+			project = ProjectOf(request.Dir, g.Config.Machine.Home)
+		}
+		r.project.Value = []byte("=" + project + "\x00" + request.Dir)
 	}
 	project, first := r.origin()
 	r.excluded = slices.ContainsFunc([]string{request.Dir, project, first}, g.Config.Excluded)
 	var err error
-	if r.policy, err = LoadPolicy(g.Config.PolicyPath(), r.projectDir()); err != nil {
+	var at policy.Place
+	if request.Remote != nil {
+		at, err = g.judgeRemote(r)
+	} else {
+		at = PlaceOf(g.Config, g.Adapters, request.Dir, project)
+		r.policy, err = LoadPolicy(g.Config.PolicyPath(), project)
+	}
+	if err != nil {
 		r.Decision = policy.Decision{Verdict: policy.Deny, Rules: []string{"gate.policy-unreadable"}, Reason: "the policy cannot be read: " + err.Error()}
 		return r
 	}
-	r.Decision = r.policy.Judge(r.call(), PlaceOf(g.Config, g.Adapters, request.Dir, r.projectDir()))
+	r.Decision = r.policy.Judge(r.call(), at)
 	return r
 }
 
@@ -158,28 +197,36 @@ func (r *ruling) unsealed(cause error) Outcome {
 // Begin notes that a session's calls are gated from now on, so that one which runs
 // with no decision shows.
 func (g *Gate) Begin(ctx context.Context, agentName, session, dir string) error {
-	if g.Ledger == nil || g.Config.Excluded(dir) {
+	return g.BeginFor(ctx, Request{Agent: agentName, Session: session, Dir: dir})
+}
+
+// BeginFor is Begin for the session of a request, whose call is not looked at.
+func (g *Gate) BeginFor(ctx context.Context, r Request) error {
+	if g.Ledger == nil || g.Config.Excluded(r.Dir) {
 		return g.Unavailable
 	}
-	cleaner, err := record.NewCleaner(g.Config)
+	cleaner, done, err := g.cleaner(r.Remote)
 	if err != nil {
 		return err
 	}
+	defer done()
 	spec := capsule.Spec{
 		Key: "gated", Kind: format.KindGated, Type: capsule.TypeAuth, Timestamp: g.now(),
-		Summary: "calls are gated from here on", Env: map[string]any{"cwd": dir},
+		Summary: "calls are gated from here on", Env: map[string]any{"cwd": r.Dir},
 	}
 	cleaner.Clean(&spec, false)
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	_, err = g.Ledger.Append(ctx, ledger.Write{Agent: agentName, Session: session, Origin: format.FromGate, Specs: []capsule.Spec{spec}})
+	_, err = g.Ledger.Append(ctx, ledger.Write{
+		Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender, Owner: r.owner(), Specs: []capsule.Spec{spec},
+	})
 	return err
 }
 
 // command returns a purser command as the user must type it to reach this gate's home.
 func (g *Gate) command(args string) string {
 	usual := cmp.Or(g.Config.Machine.Getenv("PURSER_HOME"), filepath.Join(g.Config.Machine.Home, ".purser"))
-	if filepath.Clean(usual) == g.Config.Home {
+	if g.Config.Serving || filepath.Clean(usual) == g.Config.Home {
 		return "purser " + args
 	}
 	return "purser --home " + term.Quote(g.Config.Home) + " " + args

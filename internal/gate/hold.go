@@ -45,7 +45,7 @@ func (g *Gate) hold(view *ledger.Reader, s *sealing) error {
 	}
 	var h *Hold
 	if current.Version > 0 {
-		if h, err = g.load(view, string(current.Value)); err != nil && !errors.Is(err, errNoHold) {
+		if h, err = g.load(view, string(current.Value)); err != nil && !errors.Is(err, ErrNoHold) {
 			return err
 		}
 	}
@@ -69,6 +69,9 @@ func (g *Gate) hold(view *ledger.Reader, s *sealing) error {
 	s.spec.AuthorityType, s.spec.Status, s.outcome.Message = capsule.Escalated, capsule.StatusBlocked, s.held(g.command("approve "+h.ID))
 	if s.Call.CanAsk {
 		s.spec.Status, s.outcome.Ask, s.outcome.Message = capsule.StatusPending, true, s.asking(g.command("approve "+h.ID))
+	} else if s.Wait {
+		s.spec.Status, s.outcome.Pending, s.body.Waits = capsule.StatusPending, true, true
+		s.outcome.Message = s.waiting(g.command("approve " + h.ID))
 	}
 	if s.newHold {
 		s.write.Swaps = []ledger.Swap{
@@ -80,11 +83,12 @@ func (g *Gate) hold(view *ledger.Reader, s *sealing) error {
 	return nil
 }
 
-var errNoHold = errors.New("no call is held under the id")
+// ErrNoHold reports an id that names no hold.
+var ErrNoHold = errors.New("no call is held under the id")
 
 // load reads a hold's state from its signed capsules.
 func (g *Gate) load(view *ledger.Reader, id string) (*Hold, error) {
-	missing := fmt.Errorf("%w %q", errNoHold, id)
+	missing := fmt.Errorf("%w %q", ErrNoHold, id)
 	register, err := view.Register("hold/" + id)
 	var entry holdEntry
 	if err != nil || agent.Unmarshal(register.Value, &entry) != nil {
@@ -116,7 +120,7 @@ func (g *Gate) load(view *ledger.Reader, id string) (*Hold, error) {
 			h.State = Approved
 		}
 		used, err = wasUsed(view, chain, answered.Sequence, id)
-	case c.Outcome.Status == capsule.StatusPending && meta.CallID != "": // the agent's user may have said yes
+	case c.Outcome.Status == capsule.StatusPending && meta.CallID != "" && !decision.Waits: // the agent's user may have said yes
 		used, err = view.Ran(chain, meta.CallID)
 	}
 	if used {

@@ -42,6 +42,10 @@ func (r *ruling) held(approve string) string {
 		" To go on, ask the user to run `" + approve + "` in their own terminal, then make exactly the same call again."
 }
 
+func (r *ruling) waiting(approve string) string {
+	return "purser is holding this call for a person " + r.grounds() + " It has not run, and waits for `" + approve + "`."
+}
+
 func (r *ruling) asking(approve string) string {
 	if approve == "" {
 		return "purser asks " + r.grounds() + r.safer()

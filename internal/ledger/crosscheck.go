@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -61,7 +62,10 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 		c.added.Denied++
 	case d.status == capsule.StatusPending:
 		c.added.Held++
-		decision.flags = lets | asks
+		var body format.Decision
+		if json.Unmarshal(d.spec.Structured, &body) != nil || !body.Waits {
+			decision.flags = lets | asks
+		}
 	case authority.Type == capsule.HumanApproved:
 		decision.flags = lets | approved
 	default:

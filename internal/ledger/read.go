@@ -101,7 +101,10 @@ var ErrNoSession = errors.New("no session")
 
 // Find returns the session that a user named: by its id, a unique prefix of it,
 // agent/id, or "last". "purser/ledger" is the ledger's own chain.
-func (r *Reader) Find(name string) (format.Chain, error) {
+func (r *Reader) Find(name string) (format.Chain, error) { return r.FindOwned(name, "") }
+
+// FindOwned is Find among the sessions that owner began, or with "" among all chains.
+func (r *Reader) FindOwned(name, owner string) (format.Chain, error) {
 	var found []format.Chain
 	var err error
 	starting := func(agent, prefix string) {
@@ -110,14 +113,14 @@ func (r *Reader) Find(name string) (format.Chain, error) {
 		}
 		found, err = r.chains("WHERE session >= $1 AND session < $2", db.Args{prefix, prefix + "\U0010FFFF"})
 		found = slices.DeleteFunc(found, func(c format.Chain) bool {
-			return agent == "" && c.Agent == format.OwnAgent || cmp.Or(agent, c.Agent) != c.Agent
+			return (agent == "" || owner != "") && c.Agent == format.OwnAgent || cmp.Or(agent, c.Agent) != c.Agent || cmp.Or(owner, c.Owner) != c.Owner
 		})
 		if slices.ContainsFunc(found, func(c format.Chain) bool { return c.Session == prefix }) {
 			found = slices.DeleteFunc(found, func(c format.Chain) bool { return c.Session != prefix })
 		}
 	}
 	if name == "last" {
-		found, err = r.chains("WHERE agent <> $1 ORDER BY ended_at DESC, id DESC LIMIT 1", db.Args{format.OwnAgent})
+		found, _, err = r.SessionPage(Filter{}, owner, Cursor{}, 1)
 	} else if name != "" {
 		if agent, prefix, ok := strings.Cut(name, "/"); ok && agent != "" {
 			starting(agent, prefix)

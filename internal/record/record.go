@@ -38,7 +38,12 @@ type Recorder struct {
 // New returns a recorder with the user's settings.
 func New(cfg *config.Config, sink Sink) (*Recorder, error) {
 	cleaner, err := NewCleaner(cfg)
-	return &Recorder{sink: sink, cfg: cfg, cleaner: cleaner, excluded: map[string]bool{}}, err
+	return With(cfg, sink, cleaner), err
+}
+
+// With returns a recorder that uses the given cleaner.
+func With(cfg *config.Config, sink Sink, cleaner *Cleaner) *Recorder {
+	return &Recorder{sink: sink, cfg: cfg, cleaner: cleaner, excluded: map[string]bool{}}
 }
 
 // NewCleaner returns a cleaner with the user's patterns, which adds the user and the host.

@@ -50,6 +50,8 @@ type Decision struct {
 	// Hold is the id under which the call waits, or waited.
 	Hold    string    `json:"hold,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Waits says that the caller waits for the answer, and may not run the call without it.
+	Waits bool `json:"waits,omitzero"`
 	// Binding is the keyed digest of the session, tool, folder and raw arguments.
 	Binding string `json:"binding,omitzero"`
 }

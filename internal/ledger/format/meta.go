@@ -60,6 +60,7 @@ const (
 	KindApproval capsule.Kind = "approval" // a person's answer to a hold; see [Approval]
 	KindHandover capsule.Kind = "handover" // the capsule key changes; see [Handover]
 	KindErasure  capsule.Kind = "erasure"  // capsules lost their text; see [Erasure]
+	KindToken    capsule.Kind = "token"    // a server's token was made or revoked
 	KindMismatch capsule.Kind = "mismatch" // a call ran that the gate did not let through
 )
 

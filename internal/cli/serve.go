@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/server"
+	"github.com/purser-project/purser/internal/term"
+)
+
+type serveFlags struct {
+	listen, hosts  []string
+	cert, key, log string
+	proxy, noLink  bool
+	rate           uint
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the ledger and the gate over HTTP",
+		Long: `Serve the ledger and the gate over HTTP. Every request for data needs a token.
+On loopback it prints a link with an admin's token, which ends when the server does.`,
+		Example: "  purser serve\n  purser serve --listen unix:/run/purser/purser.sock --no-link\n" +
+			"  purser serve --listen :7877 --tls-cert cert.pem --tls-key key.pem",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.listen, "listen", []string{server.DefaultAddress}, "listen on `ADDRESS`: HOST:PORT, PORT or unix:PATH; may be repeated")
+	flags.StringArrayVar(&f.hosts, "host", nil, "also answer to this `NAME`; may be repeated")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve TLS with the certificate in `FILE`")
+	flags.StringVar(&f.key, "tls-key", "", "the certificate's key `FILE`")
+	flags.BoolVar(&f.proxy, "behind-proxy", false, "a proxy in front provides TLS")
+	flags.BoolVar(&f.noLink, "no-link", false, "print no link with a token")
+	flags.UintVar(&f.rate, "rate", server.DefaultRate, "let each token make `N` requests a second, or with 0 any number")
+	flags.StringVar(&f.log, "log", "", "log from `LEVEL` up: debug, info, warn or error (default info, or warn at a terminal)")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (a *app) logger(name string) (*slog.Logger, error) {
+	level := slog.LevelInfo
+	if term.Is(a.stderr) {
+		level = slog.LevelWarn
+	}
+	if name != "" && level.UnmarshalText([]byte(name)) != nil {
+		return nil, fmt.Errorf("the log level %q is not one of debug, info, warn, error", name)
+	} else if term.Is(a.stderr) {
+		return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level})), nil
+	}
+	return slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level})), nil
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	defer runtime.KeepAlive(ballast())
+	log, err := a.logger(f.log)
+	if err != nil {
+		return err
+	}
+	exposure := server.Exposure{Proxy: f.proxy}
+	if f.cert != "" {
+		var names []string
+		if exposure.TLS, names, err = server.LoadTLS(f.cert, f.key); err != nil {
+			return err
+		}
+		f.hosts = append(f.hosts, names...)
+	}
+	var listeners []net.Listener
+	var urls []string
+	for _, address := range f.listen {
+		l, err := server.Listen(address, exposure)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		listeners, urls = append(listeners, l), append(urls, l.URL)
+		f.noLink = f.noLink || f.proxy || !l.Private
+	}
+	return a.own(ctx, func(cfg *config.Config, l *ledger.Ledger) error {
+		if err := gate.CheckPolicy(cfg, ""); err != nil {
+			return hint.Wrap(err, "every call would be denied; mend the policy first")
+		}
+		s, err := server.New(ctx, server.Options{
+			Config: cfg, Ledger: l, Adapters: all.Adapters(), Version: version(), Hosts: f.hosts, Rate: int(f.rate), Log: log,
+		})
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		if err := a.announce(ctx, s, urls, !f.noLink); err != nil {
+			return err
+		}
+		log.Info("serving", "urls", urls, "ledger", ledger.Describe(cfg.DB), "version", version())
+		return s.Serve(ctx, listeners...)
+	})
+}
+
+// own runs fn on this home's own ledger, even if the settings name a server.
+func (a *app) own(ctx context.Context, fn func(*config.Config, *ledger.Ledger) error) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	l, err := ledger.Open(ctx, cfg.Home, cfg.DB)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(cfg, l), l.Close())
+}
+
+func localUser() string { return cmp.Or(record.User(), "the local user") }
+
+// announce says where the server is. The token goes in the link's fragment, which a
+// browser sends to nobody.
+func (a *app) announce(ctx context.Context, s *server.Server, urls []string, link bool) error {
+	out := struct {
+		URL   string   `json:"url"`
+		URLs  []string `json:"urls"`
+		Link  string   `json:"link,omitzero"`
+		Token string   `json:"token,omitzero"`
+	}{URL: urls[0], URLs: urls}
+	if link {
+		lent, err := s.Lend(ctx, localUser())
+		if err != nil {
+			return err
+		}
+		out.Token = lent.Secret
+		for _, url := range urls {
+			if strings.HasPrefix(url, "http") {
+				out.Link = cmp.Or(out.Link, url+"/#token="+lent.Secret)
+			}
+		}
+	}
+	if a.json {
+		return a.printJSONLine(out)
+	}
+	fmt.Fprintf(a.stdout, "Serving %s on %s.\n", term.Clean(ledger.Describe(s.Config.DB)), term.Clean(strings.Join(urls, " and ")))
+	if link {
+		fmt.Fprintf(a.stdout, "\n  %s\n\nThat token is an admin's, and ends with this server. `%s` makes others.\n",
+			cmp.Or(out.Link, out.Token), a.command("token create"))
+	}
+	return nil
+}

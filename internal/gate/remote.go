@@ -1,0 +1,179 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/config"
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/policy"
+	"github.com/purser-project/purser/internal/record"
+)
+
+// Remote is what a server knows of a caller. No path in such a request is ever looked up
+// on this machine's disk.
+type Remote struct {
+	// Place is nil if the caller has told only its folder.
+	Place *api.Place
+	// Policy names the token's own policy; see [PolicyFile].
+	Policy string
+	// Owner, if set, must have begun the session.
+	Owner string
+}
+
+// An OtherProjectError says that a caller described another project than the one to
+// which its session is fixed, so that the call could not be judged.
+type OtherProjectError struct{ Project string }
+
+func (e *OtherProjectError) Error() string {
+	return fmt.Sprintf("the session's first decision fixed its project as %q", e.Project)
+}
+
+// PolicyFile reads the policy of a token that names one, from the home's policies folder,
+// and otherwise the home's own. Only that may be missing, and is then nil.
+func PolicyFile(cfg *config.Config, name string) (*policy.File, error) {
+	path := cfg.PolicyPath()
+	if name != "" {
+		if len(name) > 64 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return nil, hint.Wrap(fmt.Errorf("%.70q is not a policy's name, of small letters, digits, - and _", name),
+				"the policy ci is the file policies/ci.yaml in the server's home")
+		}
+		path = filepath.Join(cfg.Home, "policies", name+".yaml")
+	}
+	text, err := readSmall(path, maxPolicy)
+	if name == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return &policy.File{Name: path, Text: text}, err
+}
+
+// CheckPolicy reports why the policy that [PolicyFile] reads cannot be used.
+func CheckPolicy(cfg *config.Config, name string) error {
+	file, err := PolicyFile(cfg, name)
+	if err == nil {
+		_, err = policy.Load(file, nil)
+	}
+	return err
+}
+
+// FileDigest names the text of a policy file, by which a client knows that its copy is stale.
+func FileDigest(file *policy.File) string {
+	if file == nil {
+		return agent.Digest("")
+	}
+	return agent.Digest(string(file.Text))
+}
+
+// claimed returns the project that the caller names.
+func (r *Remote) claimed(dir string) string {
+	if r.Place == nil {
+		return dir
+	}
+	return r.Place.Project
+}
+
+// judgeRemote is the second half of [Gate.judge], with the caller's word for the disk.
+func (g *Gate) judgeRemote(r *ruling) (at policy.Place, err error) {
+	user, err := PolicyFile(g.Config, r.Remote.Policy)
+	if err != nil {
+		return at, err
+	}
+	r.file = FileDigest(user)
+	at = g.ownPlace()
+	var own *policy.File
+	if told := r.Remote.Place; told != nil {
+		if told.Project != r.projectDir() {
+			r.moved = &OtherProjectError{r.projectDir()}
+		}
+		if len(told.ProjectPolicy) > maxPolicy {
+			return at, fmt.Errorf("the project's policy has over %d bytes", maxPolicy)
+		} else if told.ProjectPolicy != "" {
+			own = &policy.File{Name: told.Project + "/.purser/policy.yaml", Text: []byte(told.ProjectPolicy)}
+		}
+		at = policy.Place{
+			Home: told.Home, Gate: append(slices.Clip(told.Gate), g.Config.Home), GateNames: slices.Concat(told.GateNames, at.GateNames),
+			Scratch: told.Scratch, Worktrees: told.Worktrees,
+		}
+		r.excluded = r.excluded || told.Excluded
+	}
+	at.Dir, at.Project = r.Dir, cmp.Or(r.projectDir(), at.Home)
+	r.policy, err = g.kept.policy(r.file, user, own)
+	return at, err
+}
+
+// kept is what a gate that lives on need not work out for each call.
+type kept struct {
+	mu       sync.Mutex
+	policies map[[2]string]*policy.Policy // by the digests of the two files
+	sealed   sync.Map                     // digests of the policies that the ledger has
+	cleaners sync.Pool
+	place    policy.Place
+	placed   sync.Once
+}
+
+const maxPolicies = 64
+
+func (k *kept) policy(userDigest string, user, project *policy.File) (p *policy.Policy, err error) {
+	key := [2]string{userDigest, FileDigest(project)}
+	k.mu.Lock()
+	p = k.policies[key]
+	k.mu.Unlock()
+	if p != nil {
+		return p, nil
+	}
+	if p, err = policy.Load(user, project); err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.policies == nil || len(k.policies) >= maxPolicies {
+		k.policies = map[[2]string]*policy.Policy{}
+	}
+	k.policies[key] = p
+	return p, nil
+}
+
+func (g *Gate) ownPlace() policy.Place {
+	g.kept.placed.Do(func() { g.kept.place = PlaceOf(g.Config, g.Adapters, "", "") })
+	return g.kept.place
+}
+
+// cleaner lends a cleaner, which names this machine only for a call that is made here.
+func (g *Gate) cleaner(remote *Remote) (c *record.Cleaner, done func(), err error) {
+	if remote == nil {
+		c, err = record.NewCleaner(g.Config)
+		return c, func() {}, err
+	}
+	base, _ := g.kept.cleaners.Get().(*record.Cleaner)
+	if base == nil {
+		if base, err = record.NewCleaner(g.Config); err != nil {
+			return nil, nil, err
+		}
+	}
+	c = &record.Cleaner{Redactor: base.Redactor, Env: map[string]any{}}
+	if told := remote.Place; told != nil {
+		for _, member := range [][2]string{{"user", told.User}, {"host", told.Host}} {
+			if member[1] != "" {
+				c.Env[member[0]] = member[1]
+			}
+		}
+	}
+	return c, func() { g.kept.cleaners.Put(base) }, nil
+}
+
+// Wire returns the hold as the API gives it.
+func (h *Hold) Wire() api.Hold {
+	return api.Hold{
+		ID: h.ID, State: string(h.State), Agent: h.Agent, Session: h.Session, Sequence: h.Sequence, Sender: h.Sender,
+		At: h.At, Expires: h.Expires, Tool: h.Tool, Class: h.Class, Subject: h.Subject, Arguments: h.Arguments,
+		Dir: h.Dir, Project: h.Project, Rules: h.Rules, Reason: h.Reason, By: h.By, Note: h.Note,
+	}
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/token"
+)
+
+const (
+	maxOpen      = 256       // requests of one token at once, streams too
+	smallBody    = 256 << 10 // a larger body needs room
+	bodyRoom     = 256 << 20 // for the large bodies of all clients together
+	strangerRate = 50        // refusals a second that are told apart from a flood
+)
+
+// The door keeps the limits on those who ask.
+type door struct {
+	shares    *sync.Map // of *share, by token id
+	room      *semaphore.Weighted
+	strangers *rate.Limiter
+}
+
+// A share is what one token is using.
+type share struct {
+	rate *rate.Limiter
+	open atomic.Int64
+}
+
+func newDoor() door {
+	return door{&sync.Map{}, semaphore.NewWeighted(bodyRoom), rate.NewLimiter(strangerRate, 4*strangerRate)}
+}
+
+// admit lets a request through if its token has one of the roles, and it is within limits.
+func (s *Server) admit(roles []api.Role) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		r, _ := humago.Unwrap(ctx)
+		who := callerOf(r.Context())
+		if err := s.identify(r, who); err != nil {
+			s.refuse(who, err)
+			return
+		}
+		own := s.shareOf(who.ID)
+		open := own.open.Add(1)
+		defer own.open.Add(-1)
+		switch {
+		case s.Rate > 0 && !own.rate.Allow():
+			s.refuse(who, problem(http.StatusTooManyRequests, "a token may make %d requests a second", s.Rate))
+		case open > maxOpen:
+			s.refuse(who, problem(http.StatusTooManyRequests, "a token may have %d requests open at once", maxOpen))
+		case !slices.Contains(roles, who.Role):
+			s.refuse(who, problem(http.StatusForbidden, "this needs one of the roles %v, and the token's is %s", roles, who.Role))
+		case r.ContentLength > api.MaxBody:
+			s.refuse(who, problem(http.StatusRequestEntityTooLarge, "the body has %d bytes; the limit is 64 MiB", r.ContentLength))
+		case 0 <= r.ContentLength && r.ContentLength <= smallBody:
+			next(ctx)
+		default:
+			s.withRoom(r, who, func() { next(ctx) })
+		}
+	}
+}
+
+func (s *Server) withRoom(r *http.Request, who *caller, next func()) {
+	size := r.ContentLength
+	if size < 0 {
+		size = api.MaxBody
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+	defer cancel()
+	if s.door.room.Acquire(ctx, size) != nil {
+		s.refuse(who, problem(http.StatusTooManyRequests, "too many large requests are under way"))
+		return
+	}
+	defer s.door.room.Release(size)
+	next()
+}
+
+func (s *Server) identify(r *http.Request, who *caller) (err error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		who.secret = strings.TrimSpace(secret)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+	defer cancel()
+	switch who.Token, err = s.tokens.Identify(ctx, who.secret); {
+	case !errors.Is(err, token.ErrInvalid):
+		return err
+	case !s.door.strangers.Allow():
+		return problem(http.StatusTooManyRequests, "too many requests come with no valid token, as this one did")
+	case who.secret == "":
+		p := problem(http.StatusUnauthorized, "this needs a token, in the header Authorization: Bearer TOKEN")
+		p.Hint = "`purser token create` makes one"
+		return p
+	}
+	return err
+}
+
+func (s *Server) shareOf(id string) *share {
+	own, ok := s.door.shares.Load(id)
+	if !ok {
+		own, _ = s.door.shares.LoadOrStore(id, &share{rate: rate.NewLimiter(rate.Limit(s.Rate), s.Rate)})
+	}
+	return own.(*share)
+}

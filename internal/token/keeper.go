@@ -1,0 +1,72 @@
+package token
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/ledger"
+)
+
+// trust is how long a token that was looked up counts as unrevoked.
+const trust = 500 * time.Millisecond
+
+// ErrInvalid refuses a secret. It does not say whether the id exists.
+var ErrInvalid = errors.New("the token is unknown, revoked or expired")
+
+// A Keeper recognises tokens for one server. It is safe for concurrent use.
+type Keeper struct {
+	Ledger *ledger.Ledger
+	known  sync.Map // of *looked, by id
+}
+
+type looked struct {
+	entry
+	at time.Time // zero for a token that is not stored
+}
+
+// Lend makes a token that only this keeper knows, so that it ends with the process.
+func (k *Keeper) Lend(ctx context.Context, r api.TokenRequest) (api.NewToken, error) {
+	if err := Check(r); err != nil {
+		return api.NewToken{}, err
+	}
+	t := draw(r)
+	if _, err := seal(ctx, k.Ledger, t.Token, "lent until its server stops", r.Person); err != nil {
+		return api.NewToken{}, err
+	}
+	k.known.Store(t.ID, &looked{entry: entry{t.Token, hash(k.Ledger, &t.Token, t.Secret)}})
+	return t, nil
+}
+
+// Revoke is [Revoke], and takes effect here at once.
+func (k *Keeper) Revoke(ctx context.Context, name, by string) (api.Token, error) {
+	t, err := Revoke(ctx, k.Ledger, name, by)
+	k.known.Delete(t.ID)
+	return t, err
+}
+
+// Identify returns the token that a secret stands for, or [ErrInvalid].
+func (k *Keeper) Identify(ctx context.Context, secret string) (api.Token, error) {
+	id, now := idOf(secret), time.Now()
+	if id == "" {
+		return api.Token{}, ErrInvalid
+	}
+	cached, _ := k.known.Load(id)
+	t, _ := cached.(*looked)
+	if t == nil || !t.at.IsZero() && now.Sub(t.at) > trust {
+		e, _, err := load(ctx, k.Ledger, id)
+		if errors.Is(err, ErrUnknown) {
+			return api.Token{}, ErrInvalid
+		} else if err != nil {
+			return api.Token{}, err
+		}
+		t = &looked{e, now}
+		k.known.Store(id, t)
+	}
+	if !t.opens(k.Ledger, secret) || !t.Expires.IsZero() && !now.Before(t.Expires) {
+		return api.Token{}, ErrInvalid
+	}
+	return t.Token, nil
+}
