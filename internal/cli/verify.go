@@ -28,22 +28,29 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var key string
-	var checkpoints, witnesses []string
+	var pins, checkpoints, witnesses []string
 	cmd := &cobra.Command{
-		Use:   "verify [SESSION]",
+		Use:   "verify [SESSION|FILE]",
 		Short: "Check that nothing was changed, removed or added",
 		Long: `Check every hash, signature and link of the ledger or of one session, and the signed
 log that covers them. It writes nothing and needs no private key.
 
+FILE is an export of purser, agent-capsule or qp-capsule, and needs no ledger.
+
 The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
-		Example: "  purser verify\n  purser verify last\n  purser verify --key alice.pub",
+		Example: "  purser verify\n  purser verify last\n  purser verify review.zip --key alice.pub",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, sessions []string) (err error) {
 			var options verify.Options
-			if cmd.Flags().Changed("key") { // an unset variable in a script must not unpin the key
-				if options.Key, err = readPublicKey(key); err != nil {
+			for _, pin := range pins { // an empty one is an error: an unset variable must not unpin the key
+				key, err := readPublicKey(pin)
+				switch {
+				case err != nil:
 					return hint.Wrap(fmt.Errorf("--key: %w", err), "`purser keys public` prints the key on the machine that recorded")
+				case options.Key == nil:
+					options.Key = key
+				default:
+					options.OtherKeys = append(options.OtherKeys, key)
 				}
 			}
 			if options.Checkpoints, err = readCheckpoints(checkpoints); err != nil {
@@ -53,7 +60,7 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 				return err
 			}
 			defer runtime.KeepAlive(ballast())
-			report, err := a.verify(cmd.Context(), sessions, options)
+			report, err := a.verifyAny(cmd.Context(), sessions, options)
 			if err != nil {
 				return err
 			}
@@ -68,7 +75,7 @@ The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&key, "key", "", "require this public `KEY`: 64 hex digits, or a file that holds them")
+	cmd.Flags().StringArrayVar(&pins, "key", nil, "require this public `KEY`: 64 hex digits, or a file that holds them")
 	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "require that the log extends the checkpoint in `FILE` (repeatable)")
 	cmd.Flags().StringArrayVar(&witnesses, "witness-key", nil, "require a cosignature by this witness `KEY`: NAME+ID+KEY, or a file that holds it (repeatable)")
 	return cmd
@@ -185,6 +192,9 @@ func (a *app) printVerified(r *verify.Report) {
 			pinned = ", as pinned"
 		}
 		fmt.Fprintf(a.stdout, "Verified %s in %s, signed by %.16s%s.\n", term.Count(r.Capsules, "capsule"), term.Count(r.Chains, "session"), r.Key, pinned)
+		if r.File != nil {
+			a.printContents(r)
+		}
 		a.printHistory(r)
 	} else {
 		total := len(r.Problems) + r.Unlisted
@@ -197,7 +207,7 @@ func (a *app) printVerified(r *verify.Report) {
 		}
 	}
 	for _, warning := range r.Warnings {
-		fmt.Fprintf(a.stdout, "Warning: %s.\n", warning)
+		fmt.Fprintf(a.stdout, "Warning: %s.\n", term.Clean(warning))
 	}
 	if r.Valid {
 		fmt.Fprintf(a.stdout, "Not proved:\n  - %s\n", strings.Join(r.Unproven, "\n  - "))

@@ -42,6 +42,8 @@ type Report struct {
 	Erased int64 `json:"erased"`
 	// Erasures lists at most [MaxProblems].
 	Erasures []Erasure `json:"erasures"`
+	// File is set if an export was checked.
+	File *Contents `json:"file,omitzero"`
 }
 
 // A Cosignature says that a witness saw the log's first Size leaves, and no other history.

@@ -47,6 +47,7 @@ type entry struct {
 	version int
 	leaf    tlog.Hash
 	erased  *tombstone // set if the entry is sound and has no text
+	file    *link      // set if the entry is from an export
 }
 
 // filed returns the chain that the row's columns name.

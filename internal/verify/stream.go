@@ -28,6 +28,13 @@ func (b *batch) weight() int64 { return min(b.bytes, window) }
 // stream runs check on every row, on all cores, and then fold on each in the order
 // of the rows. fold gets no text. Rows are read on the calling goroutine.
 func stream(ctx context.Context, rows func(func(format.Row) error) error, check func(*entry), fold func(*entry) error) error {
+	return streamEntries(ctx, func(fn func(entry) error) error {
+		return rows(func(row format.Row) error { return fn(entry{Row: row}) })
+	}, check, fold)
+}
+
+// streamEntries is stream for a source that knows more of a row.
+func streamEntries(ctx context.Context, entries func(func(entry) error) error, check func(*entry), fold func(*entry) error) error {
 	cores := runtime.GOMAXPROCS(0)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -70,12 +77,12 @@ func stream(ctx context.Context, rows func(func(format.Row) error) error, check 
 		next = nil
 		return nil
 	}
-	err := rows(func(row format.Row) error {
+	err := entries(func(e entry) error {
 		if next == nil {
 			next = &batch{entries: make([]entry, 0, batchRows), checked: make(chan struct{})}
 		}
-		next.entries = append(next.entries, entry{Row: row})
-		if next.bytes += int64(len(row.Canonical)); len(next.entries) < batchRows && next.bytes < batchBytes {
+		next.entries = append(next.entries, e)
+		if next.bytes += int64(len(e.Canonical)); len(next.entries) < batchRows && next.bytes < batchBytes {
 			return nil
 		}
 		return send()

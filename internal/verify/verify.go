@@ -56,6 +56,8 @@ func ownChain() Name { return Name{format.OwnAgent, format.OwnSession} }
 type Options struct {
 	// Key, if set, is the key that the ledger must have begun with.
 	Key ed25519.PublicKey
+	// OtherKeys may sign too, in a file that cannot carry a key change.
+	OtherKeys []ed25519.PublicKey
 	// HomeKey, if set, is the key that this machine signs with. A ledger that has
 	// another draws a warning: it may be somebody else's.
 	HomeKey ed25519.PublicKey
