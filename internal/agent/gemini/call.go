@@ -129,12 +129,15 @@ func neverRan(text string) bool {
 	if reason, ok := strings.CutPrefix(text, "[Operation Cancelled] "); ok {
 		return hasPrefix(strings.TrimPrefix(reason, "Reason: "), "User denied", "User did not allow", "User cancelled operation")
 	}
-	return hasPrefix(text,
-		"Tool execution blocked", "Tool execution denied", `Tool execution for "`, "Agent execution stopped by hook", `Tool "`,
-		"params ", "params/", "Path not in workspace", "Path must be", "File path must be", "Path validation failed",
-		"Path is a directory, not a file", "Path does not exist", "Path is not a directory", "File path '", "Search path ",
-		"Command cannot be empty", "The '", "Missing or empty", "Invalid regular expression", "Invalid path", "Invalid URL",
-		"Error(s) in prompt URLs", "start_line ", "end_line ", "Subagent '")
+	refused := hasPrefix(text,
+		"Tool execution blocked", "Tool execution denied", `Tool execution for "`, "Agent execution stopped by hook")
+	invalid := hasPrefix(text, // as 0.72 words it
+		`Tool "`, "params ", "params/", "The '", "`", "Missing or empty", "Missing required argument", "Output validation failed",
+		"Path not in workspace", "Path must be", "Path does not exist", "Path is not a", "Path is a directory, not a file",
+		"File path must be", "File path '", "Search path ", "Failed to resolve path", "Failed to access path stats", "Error accessing ",
+		"Invalid regular expression", "Invalid exclude regular", "Invalid URL", "Error(s) in prompt URLs", "Command cannot be empty",
+		"start_line ", "max_matches_per_file ", "total_max_matches ", "plan_filename ", "Each todo ", "Question ", "At least one question")
+	return refused || invalid || strings.HasPrefix(text, "Subagent '") && strings.Contains(text, "' not found")
 }
 
 func hasPrefix(text string, prefixes ...string) bool {
