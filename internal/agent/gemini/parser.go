@@ -30,6 +30,9 @@ type parser struct {
 	Dir   string `json:"dir,omitzero"`
 	// Begun says that a row has given a spec.
 	Begun bool `json:"begun,omitzero"`
+	// Restating says that the lines are the history which a compression keeps. 0.72
+	// writes them after the summary, and then a $patch that removes the old ones.
+	Restating bool `json:"restating,omitzero"`
 
 	Open jsonl.Recent[openCall] `json:"open,omitempty"`
 	Keys jsonl.CallKeys         `json:"keys,omitzero"`
@@ -56,9 +59,12 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 	case r.Set != nil:
 		return p.history(r.Set, specs), nil
 	case len(r.Patch) > 0: // it changes what the model is sent next, not what happened
+		p.Restating = false
 		return specs, nil
 	case r.Type != "":
-		return p.message(&r.message, record.Text, false, specs), nil
+		text, _ := r.said()
+		p.Restating = r.Model == "" && (p.Restating || r.Type == "user" && isSummary(text) || r.Type == "gemini" && text == summaryTaken)
+		return p.message(&r.message, record.Text, p.Restating, specs), nil
 	case r.SessionID != "":
 		return p.history(&r.header, specs), nil
 	}
@@ -91,6 +97,7 @@ func (p *parser) begin(h *header) {
 func (p *parser) history(h *header, specs []capsule.Spec) []capsule.Spec {
 	p.begin(h)
 	restated := p.Begun
+	p.Restating = p.Restating && len(h.Messages) == 0
 	for _, text := range h.Messages {
 		var m message
 		if jsonl.Decode(text, &m) == nil {
@@ -126,7 +133,7 @@ func (p *parser) message(m *message, raw []byte, restated bool, specs []capsule.
 		specs = append(specs, p.spec(m, capsule.Spec{Kind: capsule.KindNote, Summary: m.Type, Response: text}))
 	case strings.HasPrefix(text, "<session_context>"):
 		p.Dir = cmp.Or(p.Dir, workspace(text))
-	case strings.HasPrefix(strings.TrimSpace(text), "<state_snapshot>") || restated && strings.Contains(text, "<state_snapshot>"):
+	case isSummary(text):
 		specs = append(specs, p.spec(m, capsule.Spec{Kind: capsule.KindNote, Summary: "conversation compressed", Response: text}))
 	case !restated:
 		prompt := capsule.Spec{Kind: capsule.KindPrompt, Prompt: text}
@@ -145,6 +152,13 @@ func (p *parser) message(m *message, raw []byte, restated bool, specs []capsule.
 	p.remember(string(m.ID), keys)
 	p.Begun = p.Begun || len(specs) > before
 	return specs
+}
+
+// summaryTaken is what Gemini CLI has the model say to a summary.
+const summaryTaken = "Got it. Thanks for the additional context!"
+
+func isSummary(text string) bool {
+	return hasPrefix(strings.TrimSpace(text), "<state_snapshot>", "<scratchpad>") && strings.Contains(text, "<state_snapshot>")
 }
 
 // spec completes a spec that tells of m.

@@ -95,11 +95,16 @@ func TestAMessageThatIsWrittenAgainCountsOnce(t *testing.T) {
 }
 
 func TestCompressionRepeatsNoPrompt(t *testing.T) {
-	history := strings.Join([]string{user("x", "<scratchpad/><state_snapshot>so far</state_snapshot>"), `{"id":"y","type":"gemini","content":"Got it."}`, user("z", "go")}, ",")
-	book := record(t, head, user("a", "go"), `{"$set":{"messages":[`+history+`]}}`, user("b", "go"))
-	wantTexts(t, book, capsule.KindPrompt, "go", "go")
-	wantTexts(t, book, capsule.KindReply)
-	wantTexts(t, book, capsule.KindNote, "conversation compressed")
+	kept := []string{user("x", "<scratchpad></scratchpad><state_snapshot>so far</state_snapshot>"), `{"id":"y","type":"gemini","content":"Got it."}`, user("z", "go")}
+	for _, compression := range []string{
+		`{"$set":{"messages":[` + strings.Join(kept, ",") + `]}}`,
+		strings.Join(kept, "\n") + "\n" + `{"$patch":{"removeIds":["a"]}}`,
+	} {
+		book := record(t, head, user("a", "go"), compression, user("b", "go on"))
+		wantTexts(t, book, capsule.KindPrompt, "go", "go on")
+		wantTexts(t, book, capsule.KindReply)
+		wantTexts(t, book, capsule.KindNote, "conversation compressed")
+	}
 }
 
 func TestOutcomes(t *testing.T) {
