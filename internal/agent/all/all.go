@@ -8,6 +8,8 @@ import (
 	"github.com/purser-project/purser/internal/agent/codex"
 	"github.com/purser-project/purser/internal/agent/cursor"
 	"github.com/purser-project/purser/internal/agent/gemini"
+	"github.com/purser-project/purser/internal/agent/opencode"
+	"github.com/purser-project/purser/internal/agent/pi"
 )
 
 // Adapters returns every adapter. A file that several recognise goes to the first.
@@ -18,5 +20,7 @@ func Adapters() []agent.Adapter {
 		cursor.Adapter{},
 		cline.Adapter{},
 		gemini.Adapter{},
+		pi.Adapter{},
+		opencode.Adapter{},
 	}
 }
