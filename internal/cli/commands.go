@@ -15,6 +15,8 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.recordCommand(),
 		a.sessionsCommand(),
 		a.showCommand(),
+		a.searchCommand(),
+		a.whyCommand(),
 		a.sealCommand(),
 		a.installCommand(),
 		a.uninstallCommand(),

@@ -14,6 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/search"
 )
 
 // These travel to and from a server as they are.
@@ -150,8 +151,8 @@ func (p *planner) quotes(row format.Row) bool {
 	return slices.ContainsFunc(names, func(name [3]string) bool { return p.calls[name] })
 }
 
-// Carry erases what a plan lists, clears the bytes from the store's files, and returns
-// how many capsules it erased. It is safe to run again after an error.
+// Carry erases what a plan lists, clears the bytes from the store's files and the search
+// index, and returns how many capsules it erased. It is safe to run again after an error.
 func Carry(ctx context.Context, l *ledger.Ledger, plan *Plan, by, reason string) (erased int, err error) {
 	for _, s := range plan.Sessions {
 		e := ledger.Erasure{Agent: s.Agent, Session: s.Session, By: by, Reason: reason}
@@ -163,8 +164,8 @@ func Carry(ctx context.Context, l *ledger.Ledger, plan *Plan, by, reason string)
 			return erased, err
 		}
 	}
-	if err := l.Scrub(ctx); err != nil {
-		return erased, hint.Wrap(fmt.Errorf("the capsules are erased, but their bytes are still in the ledger's files: %w", err),
+	if err := errors.Join(search.Clear(ctx, l.Location()), l.Scrub(ctx)); err != nil {
+		return erased, hint.Wrap(fmt.Errorf("the capsules are erased, but their bytes are still in the files of the ledger or its search index: %w", err),
 			"run the same command again")
 	}
 	return erased, nil

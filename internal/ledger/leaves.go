@@ -28,3 +28,14 @@ func (r *Reader) Unlogged(fn func(format.Row) error) error {
 
 // Location returns the path or address at which the ledger was opened. It may hold a password.
 func (l *Ledger) Location() string { return l.location }
+
+// LastErasure returns the hash of the latest erasure, or "". The log's hashes alone do
+// not tell a ledger from a copy that still has some text.
+func (r *Reader) LastErasure() (hash string, err error) {
+	err = r.tx.Query(`SELECT hash FROM capsules WHERE chain = (SELECT id FROM chains WHERE session = $1 AND agent = $2)
+		AND kind = $3 ORDER BY sequence DESC LIMIT 1`, func(_ int, row db.Row) error {
+		hash = row.Text(0)
+		return nil
+	}, db.Args{format.OwnSession, format.OwnAgent, string(format.KindErasure)})
+	return hash, err
+}

@@ -1,0 +1,135 @@
+package search
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// The index says which capsules have which grams: runs of one, two and three bytes, and a
+// quarter of those of five. Grams are hashed into buckets, and so may share one. Each sort
+// has buckets of its own, or a rare kanji would share its bucket with "the".
+const (
+	buckets = 1 << 16
+
+	pairsFrom = 1 << 8 // below are the single bytes
+	wideFrom  = 1 << 12
+	asciiFrom = 1 << 14
+	longFrom  = 40 << 10
+)
+
+func spread(hash uint64, from, to uint64) uint16 { return uint16(from + (hash>>32)*(to-from)>>32) }
+
+// eachGram calls fn with the buckets of the grams that end at each byte of a text. Where
+// there is no gram of some length, a shorter one's bucket stands in.
+func eachGram(text string, fn func(one, two, three, five uint16)) {
+	const mix = 0x9e3779b97f4a7c15
+	var window uint64
+	for i := range len(text) {
+		window = window<<8 | uint64(text[i])
+		one := uint16(text[i])
+		two := spread(window&0xffff*mix, pairsFrom, wideFrom)
+		three := spread(window&0xffffff*mix, asciiFrom, longFrom)
+		if window&0x808080 != 0 {
+			three = spread(window&0xffffff*mix, wideFrom, asciiFrom)
+		}
+		if i < 2 {
+			if i == 0 {
+				two = one
+			}
+			three = two
+		}
+		five := three
+		if hash := window & 0xffffffffff * mix; i >= 4 && hash>>30&3 == 0 {
+			five = spread(hash, longFrom, buckets)
+		}
+		fn(one, two, three, five)
+	}
+}
+
+// maxProbes bounds the buckets that a query looks up. More would rule out little more.
+const maxProbes = 24
+
+// probes returns buckets in which a capsule with all the terms must be, the telling ones first.
+func probes(terms []string) []uint16 {
+	var found []uint16
+	for _, term := range terms {
+		eachGram(term, func(_, _, three, five uint16) {
+			if len(term) < 3 || three >= wideFrom {
+				found = append(found, three, five)
+			}
+		})
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	slices.Reverse(found)
+	return found[:min(len(found), maxProbes)]
+}
+
+// A set has a bit for each capsule of a block.
+type set []uint64
+
+func (s set) each(fn func(i int)) {
+	for w, word := range s {
+		for ; word != 0; word &= word - 1 {
+			fn(w*64 + bits.TrailingZeros64(word))
+		}
+	}
+}
+
+func (s set) empty() bool {
+	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+}
+
+// appendSet writes a length, and then the gaps between the members or, where that is no
+// longer, the bits. The length tells which.
+func appendSet(page []byte, s set) []byte {
+	members := 0
+	for _, word := range s {
+		members += bits.OnesCount64(word)
+	}
+	if members < 8*len(s) {
+		var room [1 << largest / 4]byte
+		gaps, next := room[:0], 0
+		s.each(func(i int) { gaps, next = binary.AppendUvarint(gaps, uint64(i-next)), i+1 })
+		if len(gaps) < 8*len(s) {
+			return append(binary.AppendUvarint(page, uint64(len(gaps))), gaps...)
+		}
+	}
+	page = binary.AppendUvarint(page, uint64(8*len(s)))
+	for _, word := range s {
+		page = binary.LittleEndian.AppendUint64(page, word)
+	}
+	return page
+}
+
+// intersect keeps the members that are in a page's nth set, and reports whether there is one.
+func (s set) intersect(page []byte, n int) bool {
+	var body []byte
+	for range n + 1 {
+		length, size := binary.Uvarint(page)
+		if size <= 0 || length > uint64(len(page)-size) {
+			return false
+		}
+		body, page = page[size:][:length], page[size:][length:]
+	}
+	var other [1 << largest / 64]uint64
+	if len(body) == 8*len(s) {
+		for w := range s {
+			other[w] = binary.LittleEndian.Uint64(body[8*w:])
+		}
+		body = nil
+	}
+	for next := uint64(0); len(body) > 0; next++ {
+		gap, size := binary.Uvarint(body)
+		if size <= 0 || gap >= uint64(64*len(s))-next {
+			return false
+		}
+		next, body = next+gap, body[size:]
+		other[next/64] |= 1 << (next % 64)
+	}
+	for w := range s {
+		s[w] &= other[w]
+	}
+	return true
+}
