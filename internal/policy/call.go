@@ -158,7 +158,7 @@ func (a arguments) workdir() string {
 
 func (a arguments) paths() []string {
 	return a.texts("file_path", "path", "filePath", "absolute_path", "notebook_path", "target_file", "TargetFile",
-		"filename", "file", "paths", "file_paths", "files", "include", "source", "destination")
+		"filename", "file", "paths", "file_paths", "files", "include", "dir_path", "source", "destination")
 }
 
 func (a arguments) patches() []string {

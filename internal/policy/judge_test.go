@@ -120,6 +120,7 @@ func TestTools(t *testing.T) {
 		{"Read", `{"file_path":"src/main.go"}`, "allow"},
 		{"Read", `{"file_path":"/etc/hosts"}`, "allow"},
 		{"Read", `{"file_path":"~/.aws/credentials"}`, "ask secret.read"},
+		{"Read", `{"pattern":"key","dir_path":"~/.ssh"}`, "ask secret.read"},
 		{"Grep", `{"pattern":"x","path":".env"}`, "ask secret.read"},
 		{"Write", `{"file_path":"a.sh","content":"rm -rf /"}`, "allow"},
 		{"Write", `{"file_path":"/home/dev/worktree/a.go"}`, "allow"},
