@@ -57,7 +57,7 @@ is special. The exit status is 1 if nothing was found.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		q.Text, q.Filter, q.Session, q.Limit = strings.Join(words, " "), filter(), sessionName(q.Session), int(min(limit, 1<<30))
-		var result *search.Result
+		var result *search.Hits
 		names := sessionNames{}
 		err := a.indexed(cmd.Context(), reindex, func(_ *config.Config, x *search.Index, r *ledger.Reader) (err error) {
 			result, err = x.Search(cmd.Context(), r, q)
@@ -153,7 +153,7 @@ func stamp(screen *term.Screen, t time.Time) string {
 }
 
 // printHits lists each session once, at the place of its newest hit.
-func (a *app) printHits(result *search.Result, names sessionNames) error {
+func (a *app) printHits(result *search.Hits, names sessionNames) error {
 	screen := term.NewScreen(a.stdout)
 	var sessions [][]search.Hit
 	places := map[string]int{}

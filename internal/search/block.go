@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"hash/fnv"
 	"math"
-	"sync"
 
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -128,34 +127,25 @@ func (u *builder) build(ctx context.Context, r *ledger.Reader, b *block) (map[in
 		clear(column[:])
 	}
 	oldest, newest := int64(math.MaxInt64), int64(math.MinInt64)
-	rows := make(chan format.Row, 16)
-	var reading sync.WaitGroup
-	reading.Go(func() {
-		for row := range rows {
-			c, i := read(row), int(row.Leaf-b.from)
-			if c == nil {
-				continue
-			}
-			at := row.At.UnixMicro()
-			oldest, newest = min(oldest, at), max(newest, at)
-			entry{at, digest(row.Agent, row.Session), uint16(digest(fold(c.Tool))), c.kinds()}.put(entries[i*entrySize:])
-			column, bit := columns[i/64], uint64(1)<<(i%64)
-			for _, f := range c.fields {
-				eachGram(f.folded, func(one, two, three, five uint16) {
-					column[one] |= bit
-					column[two] |= bit
-					column[three] |= bit
-					column[five] |= bit
-				})
-			}
+	add := func(row format.Row) {
+		c, i := read(row), int(row.Leaf-b.from)
+		if c == nil {
+			return
 		}
-	})
-	err := r.LeafRange(b.from, b.to(), func(row format.Row) error {
-		rows <- row
-		return ctx.Err()
-	})
-	close(rows)
-	if reading.Wait(); err != nil {
+		at := row.At.UnixMicro()
+		oldest, newest = min(oldest, at), max(newest, at)
+		entry{at, digest(row.Agent, row.Session), uint16(digest(fold(c.Tool))), c.kinds()}.put(entries[i*entrySize:])
+		column, bit := columns[i/64], uint64(1)<<(i%64)
+		for _, f := range c.fields {
+			eachGram(f.folded, func(one, two, three, five uint16) {
+				column[one] |= bit
+				column[two] |= bit
+				column[three] |= bit
+				column[five] |= bit
+			})
+		}
+	}
+	if err := r.LeafRange(b.from, b.to(), func(row format.Row) error { add(row); return ctx.Err() }); err != nil {
 		return nil, err
 	}
 	pages := map[int64][]byte{

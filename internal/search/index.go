@@ -10,9 +10,12 @@ package search
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/postgres"
@@ -106,14 +109,21 @@ func (x *Index) Mend(ctx context.Context) error {
 // Update indexes what the log has gained, but for its last few capsules. progress, if
 // set, hears how many capsules of how many are done. What it has done stays if it fails.
 func (x *Index) Update(ctx context.Context, progress func(done, total int64)) error {
-	err := x.update(ctx, progress)
+	return x.catchUp(ctx, min(runtime.GOMAXPROCS(0), maxWorkers), progress)
+}
+
+// maxWorkers bounds memory: each takes about 50 MB.
+const maxWorkers = 2
+
+func (x *Index) catchUp(ctx context.Context, workers int, progress func(done, total int64)) error {
+	err := x.update(ctx, workers, progress)
 	if x.note(nil, err); damaged(err) || errors.Is(err, errCleared) {
-		return x.update(ctx, progress)
+		return x.update(ctx, workers, progress)
 	}
 	return err
 }
 
-func (x *Index) update(ctx context.Context, progress func(done, total int64)) error {
+func (x *Index) update(ctx context.Context, workers int, progress func(done, total int64)) error {
 	if err := x.Mend(ctx); err != nil {
 		return err
 	}
@@ -136,32 +146,43 @@ func (x *Index) update(ctx context.Context, progress func(done, total int64)) er
 		return err
 	}
 	var built, total int64
-	for _, b := range blocks {
+	queue := make(chan *block, len(blocks))
+	for _, b := range slices.Backward(blocks) { // the newest are the likeliest to be asked for
+		queue <- b
 		total += int64(b.size())
 	}
-	var u builder
-	for _, b := range slices.Backward(blocks) { // the newest are the likeliest to be asked for
-		if progress != nil {
-			progress(built, total)
-		}
-		// A snapshot for each block: a long one would keep the ledger's write-ahead log growing.
-		var pages map[int64][]byte
-		if err := x.ledger.View(ctx, func(r *ledger.Reader) (err error) { pages, err = u.build(ctx, r, b); return err }); err != nil {
-			return err
-		}
-		if err := s.put(ctx, epoch, b, pages); err != nil {
-			return err
-		}
-		built += int64(b.size())
+	close(queue)
+	var counting sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	for range workers {
+		group.Go(func() error {
+			var u builder
+			for b := range queue {
+				// A snapshot for each block: a long one would keep the ledger's write-ahead log growing.
+				var pages map[int64][]byte
+				if err := x.ledger.View(ctx, func(r *ledger.Reader) (err error) { pages, err = u.build(ctx, r, b); return err }); err != nil {
+					return err
+				}
+				if err := s.put(ctx, epoch, b, pages); err != nil {
+					return err
+				}
+				counting.Lock()
+				if built += int64(b.size()); progress != nil {
+					progress(built, total)
+				}
+				counting.Unlock()
+			}
+			return nil
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
-// Follow updates the index at intervals until the context ends. report hears of a
-// failure once, until an update succeeds again.
+// Follow updates the index at intervals, on one core, until the context ends. report hears
+// of a failure once, until an update succeeds again.
 func (x *Index) Follow(ctx context.Context, interval time.Duration, report func(error)) {
 	for failing := false; ; {
-		err := x.Update(ctx, nil)
+		err := x.catchUp(ctx, 1, nil)
 		if err != nil && !failing && ctx.Err() == nil {
 			report(err)
 		}

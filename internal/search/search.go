@@ -12,9 +12,9 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
-// A Result is one page of hits, the newest first. Its text is as it was sealed, so a
+// Hits is one page of hits, the newest first. Its text is as it was sealed, so a
 // view must make it safe for its own medium.
-type Result struct {
+type Hits struct {
 	Hits []Hit `json:"hits"`
 	// More says that further hits follow.
 	More bool `json:"more"`
@@ -36,12 +36,12 @@ type Hit struct {
 }
 
 // Search returns the hits in a snapshot of the index's ledger. It writes nothing.
-func (x *Index) Search(ctx context.Context, r *ledger.Reader, q Query) (*Result, error) {
+func (x *Index) Search(ctx context.Context, r *ledger.Reader, q Query) (*Hits, error) {
 	m, err := newMatcher(r, q)
 	if err != nil {
 		return nil, err
 	}
-	result, twins, seen := &Result{Hits: []Hit{}}, twins{}, 0
+	result, twins, seen := &Hits{Hits: []Hit{}}, twins{}, 0
 	err = x.each(ctx, r, m, func(c *Capsule) error {
 		n, isTwin := twins.place(c, seen)
 		if n -= q.Offset; isTwin {

@@ -23,6 +23,7 @@ import (
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/search"
 	"github.com/purser-project/purser/internal/token"
 )
 
@@ -51,14 +52,16 @@ type Options struct {
 // A Server is an [http.Handler]. It must be closed, before its ledger is.
 type Server struct {
 	Options
-	mux      *http.ServeMux
-	api      huma.API
-	gate     *gate.Gate
-	tokens   *token.Keeper
-	door     door
-	watch    *watch
-	metrics  metrics
-	cleaners sync.Pool
+	mux       *http.ServeMux
+	api       huma.API
+	gate      *gate.Gate
+	tokens    *token.Keeper
+	door      door
+	watch     *watch
+	metrics   metrics
+	cleaners  sync.Pool
+	index     *search.Index
+	searching chan struct{}
 	// closing ends when the server stops, and with it streams and long polls.
 	closing context.Context
 	stop    context.CancelFunc
@@ -86,7 +89,9 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		return cleaner
 	}
 	s.closing, s.stop = context.WithCancel(context.Background())
+	s.index, s.searching = search.New(s.Ledger), make(chan struct{}, 1)
 	s.routes()
+	s.running.Go(s.keepIndex)
 	s.running.Go(func() { s.watch.run(s.closing, s.Ledger) })
 	return s, nil
 }
@@ -100,6 +105,7 @@ func (s *Server) Lend(ctx context.Context, person string) (api.NewToken, error) 
 func (s *Server) Close() {
 	s.stop()
 	s.running.Wait()
+	_ = s.index.Close() // it only lets go of connections
 }
 
 // drain is how long a stopping server waits for the requests that it has accepted.
