@@ -30,6 +30,7 @@ func measures() []measure {
 		{"unchanged", "record over sessions that have not changed", unchanged},
 		{"scale", "time and memory for 1 GB", scale},
 		{"size", "the ledger's size against real transcripts", ledgerSize},
+		{"search", "a search of 1 GB against grep", searchSpeed},
 		{"gate", "the gate's hook, also on a million capsules", gateHook},
 		{"busy", "the gate's hook during a long record", gateWhileBusy},
 	}
