@@ -29,6 +29,7 @@ func measures() []measure {
 		{"cursor", "a hook on a 1 GB state.vscdb", cursorHook},
 		{"unchanged", "record over sessions that have not changed", unchanged},
 		{"scale", "time and memory for 1 GB", scale},
+		{"export", "memory for exporting and verifying a million capsules", exportMemory},
 		{"size", "the ledger's size against real transcripts", ledgerSize},
 		{"search", "a search of 1 GB against grep", searchSpeed},
 		{"gate", "the gate's hook, also on a million capsules", gateHook},

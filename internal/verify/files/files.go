@@ -4,7 +4,6 @@ package files
 
 import (
 	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -93,6 +92,12 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
+// OpenReader opens a zip archive, or one file of JSON.
+func OpenReader(r io.ReaderAt, size int64, name string) (*File, error) {
+	f := &File{}
+	return f, f.openReader(r, size, name)
+}
+
 // OpenFS opens a folder.
 func OpenFS(fsys fs.FS) (*File, error) {
 	f := &File{}
@@ -134,22 +139,31 @@ func (f *File) open(path string) error {
 	}
 	f.closers = append(f.closers, file)
 	var magic [16]byte
-	if _, err := file.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if bytes.HasPrefix(magic[:], []byte("PK")) {
-		return f.openArchive(file, info.Size())
-	}
-	f.Keys, _ = beside.keys() // they may be of something else
-	switch {
-	case string(magic[:]) == "SQLite format 3\x00":
+	_, _ = file.ReadAt(magic[:], 0) // what cannot be read is no SQLite file
+	if string(magic[:]) == "SQLite format 3\x00" {
 		f.Format = "db"
 		f.Chains, err = f.openDB(path, name)
+	} else {
+		err = f.openReader(file, info.Size(), name)
+	}
+	if !f.Folder && f.Manifest == nil {
+		f.Keys, _ = beside.keys() // they may be of something else
+	}
+	return err
+}
+
+func (f *File) openReader(r io.ReaderAt, size int64, name string) error {
+	var magic [2]byte
+	if _, err := r.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return err
-	case bytes.HasPrefix(magic[:], []byte("\xff\xfe")), bytes.HasPrefix(magic[:], []byte("\xfe\xff")):
+	}
+	switch string(magic[:]) {
+	case "PK":
+		return f.openArchive(r, size)
+	case "\xff\xfe", "\xfe\xff":
 		return errors.New("it is UTF-16, as a shell's > may make of an export, which is UTF-8")
 	}
-	return f.openText(file, name)
+	return f.openText(r, name)
 }
 
 func (f *File) openArchive(r io.ReaderAt, size int64) error {
