@@ -68,7 +68,14 @@ func (p *parser) result(e *entry, id string, blocks []block, specs []capsule.Spe
 	if m.DurationMS != nil {
 		s.DurationMS = max(0, int64(*m.DurationMS))
 	}
+	p.authorise(&s)
 	return append(p.nested(m, id, open.Key, specs), s)
+}
+
+func (p *parser) authorise(s *capsule.Spec) {
+	if _, yes := p.Approved.Take(s.CallID); yes {
+		s.AuthorityType, s.Approver = capsule.HumanApproved, "user"
+	}
 }
 
 // neverRan reports whether an error's wording says that its call was stopped before it began.
@@ -86,6 +93,7 @@ func (p *parser) nested(m *message, entry, parent string, specs []capsule.Spec) 
 		if len(c.Arguments) == 0 { // Pi leaves out those over 8 KiB
 			s.Fingerprint = ""
 		}
+		p.authorise(&s)
 		switch c.Status {
 		case "ok":
 			if s.Success = new(true); effect != "" {

@@ -29,6 +29,9 @@ type entry struct {
 	Usage      usage          `json:"usage"`
 	CustomType string         `json:"customType"`
 	Content    jsontext.Value `json:"content"`
+	Data       struct {
+		Approved string `json:"approved"` // a call id, written by our extension
+	} `json:"data"`
 }
 
 type message struct {

@@ -13,12 +13,17 @@ import (
 
 const stateVersion = 1
 
+// maxApproved is as many nested calls as Pi keeps of one tool.
+const maxApproved = 256
+
 // A parser reads one session file. Its exported fields are the saved state.
 type parser struct {
 	ID  string `json:"session,omitzero"`
 	Dir string `json:"dir,omitzero"`
 	// Open has the calls of the latest reply that wait for a result.
 	Open []openCall `json:"open,omitempty"`
+	// Approved has the calls that the user said yes to, until their results come.
+	Approved jsonl.Recent[bool] `json:"approved,omitempty"`
 	// Timed says that this Pi writes how long things took.
 	Timed bool `json:"timed,omitzero"`
 
@@ -43,6 +48,9 @@ func (p *parser) Parse(r jsonl.Record, specs []capsule.Spec) ([]capsule.Spec, er
 	}
 	if e.Type == "session" && p.ID == "" {
 		p.ID, p.Dir, p.env = string(e.ID), e.Cwd, nil
+	}
+	if e.Type == "custom" && e.CustomType == "purser" && e.Data.Approved != "" {
+		p.Approved.Put(e.Data.Approved, true, maxApproved)
 	}
 	content := e.Message.Content
 	if e.Type == "custom_message" {
