@@ -1,8 +1,8 @@
 // Package export writes sessions into files for others.
 //
 // [New] settles what goes in, and [Export.Save] or [Export.Stream] writes it, one
-// capsule at a time. An export needs no key. It copies what the ledger holds, faults
-// included, so that a verifier finds them.
+// capsule at a time. An export needs no key. It copies a changed capsule as it is,
+// so that a verifier finds it, and refuses a session that has lost some.
 package export
 
 import (
@@ -189,7 +189,8 @@ func (e *Export) scan(ctx context.Context, p part, fn func(*format.Row) error) e
 
 // each is scan for the one pass that writes: it counts, and gives each capsule its seal fields.
 func (e *Export) each(ctx context.Context, p part, fn func(*item) error) error {
-	return e.scan(ctx, p, func(row *format.Row) error {
+	before := e.Capsules
+	err := e.scan(ctx, p, func(row *format.Row) error {
 		it := item{Row: row, sound: row.Canonical == nil || capsule.Hash(row.Canonical) == row.Hash}
 		it.signedAt, it.signedBy = sealFields(row.Canonical)
 		if row.Canonical == nil {
@@ -207,6 +208,10 @@ func (e *Export) each(ctx context.Context, p part, fn func(*item) error) error {
 		}
 		return fn(&it)
 	})
+	if lacks := p.to - p.from - (e.Capsules - before); err == nil && lacks > 0 && p.Agent != format.OwnAgent {
+		return damaged(fmt.Errorf("the ledger lacks %d of the capsules of %s/%s", lacks, p.Agent, p.Session))
+	}
+	return err
 }
 
 // conclude adds the warnings that only writing can find.

@@ -26,9 +26,6 @@ func (e *Export) writeCPS(ctx context.Context, w io.Writer, p part) (places runs
 		}
 		return err
 	})
-	if err == nil && len(places) == 0 {
-		err = damaged(fmt.Errorf("the capsules of %s/%s are all missing", p.Agent, p.Session))
-	}
 	if err == nil {
 		_, err = io.WriteString(w, "\n]\n")
 	}

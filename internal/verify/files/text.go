@@ -93,8 +93,10 @@ func (l *lines) next() (string, error) {
 	more, _ := l.source.Peek(room) // less at the end, which reading then reports
 	ahead := jsontext.NewDecoder(io.MultiReader(bytes.NewReader(buffered), bytes.NewReader(more)))
 	_, _ = ahead.ReadToken() // the brace
-	token, _ := ahead.ReadToken()
-	if token.Kind() != '"' {
+	token, err := ahead.ReadToken()
+	if errors.Is(err, io.ErrUnexpectedEOF) && len(more) < room {
+		return "", errCut
+	} else if token.Kind() != '"' {
 		return "", nil
 	}
 	name := token.String()
