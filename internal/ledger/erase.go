@@ -118,8 +118,12 @@ func (a *appender) signers(own format.Chain) (map[string]ed25519.PublicKey, erro
 
 // reindex takes the chain's title and folder from the capsules that still have their text.
 func (c *chain) reindex() error {
+	hadTitle, hadDir := c.Title, c.Dir
 	c.Title, c.Dir = "", ""
-	scan := func(where string, found func(*capsule.Capsule) bool) error {
+	scan := func(had, where string, found func(*capsule.Capsule) bool) error {
+		if had == "" { // the search would read the whole chain, for each batch, and find nothing
+			return nil
+		}
 		return scanned(c.a.tx.Scan("SELECT canonical FROM capsules WHERE chain = $1 AND canonical IS NOT NULL "+where+" ORDER BY sequence",
 			func(r db.Row) error {
 				if content, err := (&capsule.Sealed{Canonical: r.Bytes(0)}).Capsule(); err == nil && found(content) {
@@ -129,13 +133,13 @@ func (c *chain) reindex() error {
 			}, db.Args{c.ID}))
 	}
 	return errors.Join(
-		scan("AND kind = 'prompt'", func(prompt *capsule.Capsule) bool {
+		scan(hadTitle, "AND kind = 'prompt'", func(prompt *capsule.Capsule) bool {
 			if prompt.Context.AgentID == c.Agent {
 				c.Title = title(prompt.Trigger.Request)
 			}
 			return c.Title != ""
 		}),
-		scan(`AND canonical LIKE '%"cwd":"%'`, func(content *capsule.Capsule) bool {
+		scan(hadDir, `AND canonical LIKE '%"cwd":"%'`, func(content *capsule.Capsule) bool {
 			dir, _ := content.Context.Environment["cwd"].(string)
 			c.Dir = plainText(dir)
 			return dir != ""
