@@ -97,7 +97,12 @@ func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
 	}
 	e := &Export{options: o, r: r, Summary: Summary{Format: o.Format, Kinds: map[capsule.Kind]int64{}, Own: map[capsule.Kind]int64{}}}
 	e.Proved = e.IsFolder() || o.Format == JSONL
-	if err := e.choose(); err != nil {
+	chains, err := r.Chains()
+	if err != nil {
+		return nil, err
+	}
+	chains = slices.DeleteFunc(chains, func(c format.Chain) bool { return c.Length == 0 })
+	if err := e.choose(chains); err != nil {
 		return nil, err
 	}
 	genesis, err := r.Genesis()
@@ -130,7 +135,7 @@ func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
 			return nil, err
 		}
 	}
-	return e, e.chooseOwn(ctx)
+	return e, e.chooseOwn(ctx, chains)
 }
 
 // IsFolder reports whether the export has several files. As a stream it is a zip archive.
@@ -138,15 +143,19 @@ func (e *Export) IsFolder() bool {
 	return e.Format == Bundle || e.Format == DB || e.Format == CPS && e.options.Folder
 }
 
-// choose takes the sessions, and refuses what the format cannot express.
-func (e *Export) choose() error {
-	o, seen := &e.options, map[int64]bool{}
+// choose takes the sessions as far as the log covers them, and refuses what the format
+// cannot express.
+func (e *Export) choose(logged []format.Chain) error {
+	o, wanted := &e.options, map[int64]bool{}
 	for _, c := range o.Sessions {
 		if c.Agent == format.OwnAgent {
 			return hint.Wrap(errors.New("the ledger's own chain is no session"), "an export of all sessions has the whole of it")
 		}
-		if c.Length > 0 && !seen[c.ID] {
-			seen[c.ID], e.sessions = true, append(e.sessions, part{Chain: c, to: c.Length})
+		wanted[c.ID] = true
+	}
+	for _, c := range logged {
+		if wanted[c.ID] {
+			e.sessions = append(e.sessions, part{Chain: c, to: c.Length})
 		}
 	}
 	slices.SortStableFunc(e.sessions, func(a, b part) int { return b.EndedAt.Compare(a.EndedAt) })

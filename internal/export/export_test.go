@@ -17,7 +17,21 @@ import (
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/ledger/ledgertest"
 )
+
+func TestEachStoreExports(t *testing.T) {
+	ledgertest.OnEachStore(t, func(t *testing.T) {
+		h, _ := sample(t)
+		must(0, h.Sequence(t.Context()))
+		h.call("fork") // which PostgreSQL's log does not cover at once
+		for _, f := range []Format{Bundle, DB, JSONL} {
+			if report := must(h.export(Options{Format: f}, "main", "fork").verify(t, h.pinned())); !report.Valid || report.Erased != 1 {
+				t.Errorf("%s: %+v", f, report)
+			}
+		}
+	})
+}
 
 func TestASubsetDisclosesNothingOfTheRest(t *testing.T) {
 	h, _ := sample(t)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
@@ -31,12 +33,7 @@ func (e *Export) signerAt(leaf int64) (fingerprint string) {
 // chooseOwn takes from the ledger's own chain what the sessions need: the keys, their
 // erasures and the policies that judged them. The rest may speak of other sessions, so
 // it goes only with all of them.
-func (e *Export) chooseOwn(ctx context.Context) error {
-	chains, err := e.r.Chains()
-	if err != nil {
-		return err
-	}
-	chains = slices.DeleteFunc(chains, func(c format.Chain) bool { return c.Length == 0 })
+func (e *Export) chooseOwn(ctx context.Context, chains []format.Chain) error {
 	at := slices.IndexFunc(chains, func(c format.Chain) bool { return c.Agent == format.OwnAgent && c.Session == format.OwnSession })
 	if at < 0 {
 		return damaged(errors.New("the ledger's own chain is missing from the index"))
@@ -48,7 +45,10 @@ func (e *Export) chooseOwn(ctx context.Context) error {
 	}
 
 	needed, policies := map[int64]bool{}, map[string]int64{}
-	err = e.scan(ctx, e.own, func(row *format.Row) (err error) {
+	err := e.scan(ctx, part{Chain: e.own.Chain, to: math.MaxInt64}, func(row *format.Row) (err error) {
+		if row.Leaf == format.NoLeaf && row.Kind != format.KindErasure {
+			return nil
+		}
 		switch row.Kind {
 		case format.KindGenesis:
 			needed[row.Sequence], e.keys = true, append(e.keys, epoch{e.Key, 0, row.At})
@@ -65,6 +65,9 @@ func (e *Export) chooseOwn(ctx context.Context) error {
 			_, _, err = row.Decode(&erasure)
 			p := sessions[[2]string{erasure.Agent, erasure.Session}]
 			needed[row.Sequence] = slices.ContainsFunc(erasure.Capsules, func(c format.Erased) bool { return p.from <= c.Sequence && c.Sequence < p.to })
+			if needed[row.Sequence] && row.Leaf == format.NoLeaf { // the text is gone, and nothing would prove why
+				return hint.Wrap(errors.New("an erasure is not in the log yet"), "try again in a second")
+			}
 		}
 		if err != nil {
 			return damaged(fmt.Errorf("capsule %d of the ledger's own chain: %w", row.Sequence, err))
