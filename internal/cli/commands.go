@@ -42,6 +42,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Serve",
 		a.serveCommand(),
 		a.tokenCommand(),
+		a.migrateCommand(),
 	)
 }
 

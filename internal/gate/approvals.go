@@ -52,6 +52,7 @@ type Hold struct {
 	Binding   string          `json:"-"`
 
 	key, callID string
+	othersOnly  bool
 }
 
 // Waiting returns the holds that wait for an answer, oldest first.
@@ -87,6 +88,9 @@ func (g *Gate) Hold(ctx context.Context, id string) (h *Hold, err error) {
 // ErrSettled reports that a hold no longer waits for an answer.
 var ErrSettled = errors.New("it no longer waits")
 
+// ErrOwnHold refuses an answer from the person whose agent made the call.
+var ErrOwnHold = errors.New("the policy wants the answer of somebody other than the person whose agent made the call")
+
 // Answerable returns why a hold cannot be answered, or nil.
 func (h *Hold) Answerable() error {
 	why := map[State]string{
@@ -118,6 +122,8 @@ func (g *Gate) Answer(ctx context.Context, id string, answer Answer) (*Hold, err
 	}
 	if err := h.Answerable(); err != nil {
 		return h, err
+	} else if h.othersOnly && strings.EqualFold(answer.By, h.Sender) {
+		return h, ErrOwnHold
 	}
 	cleaner, err := record.NewCleaner(g.Config)
 	if err != nil {

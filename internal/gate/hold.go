@@ -66,6 +66,7 @@ func (g *Gate) hold(view *ledger.Reader, s *sealing) error {
 		return nil
 	}
 	s.spec.Key += ":" + h.ID
+	s.body.OthersOnly = s.othersOnly()
 	s.spec.AuthorityType, s.spec.Status, s.outcome.Message = capsule.Escalated, capsule.StatusBlocked, s.held(g.command("approve "+h.ID))
 	if s.Call.CanAsk {
 		s.spec.Status, s.outcome.Ask, s.outcome.Message = capsule.StatusPending, true, s.asking(g.command("approve "+h.ID))
@@ -108,6 +109,7 @@ func (g *Gate) load(view *ledger.Reader, id string) (*Hold, error) {
 		Tool: c.Execution.ToolCalls[0].Tool, Arguments: c.Execution.ToolCalls[0].Arguments, Subject: c.Outcome.Summary,
 		Class: decision.Class, Dir: decision.Dir, Project: decision.Project, Rules: decision.Rules, Reason: decision.Reason,
 		Expires: decision.Expires, Binding: decision.Binding, Sender: meta.Sender, key: entry.Key, callID: meta.CallID,
+		othersOnly: decision.OthersOnly,
 	}
 	var answer format.Approval
 	answered, _, err := g.signed(view, chain, answerKey(id), format.KindApproval, &answer)

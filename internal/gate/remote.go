@@ -105,8 +105,14 @@ func (g *Gate) judgeRemote(r *ruling) (at policy.Place, err error) {
 		r.excluded = r.excluded || told.Excluded
 	}
 	at.Dir, at.Project = r.Dir, cmp.Or(r.projectDir(), at.Home)
-	r.policy, err = g.kept.policy(r.file, user, own)
+	if r.policy, err = g.kept.policy(r.file, user, own); r.othersOnly() {
+		r.Call.CanAsk = false // the agent would ask the very person who may not answer
+	}
 	return at, err
+}
+
+func (r *ruling) othersOnly() bool {
+	return r.Remote != nil && r.policy != nil && r.policy.OthersOnly()
 }
 
 // kept is what a gate that lives on need not work out for each call.

@@ -69,7 +69,7 @@ func (p *Policy) read(file *File, origin string) error {
 		case "deny", "ask", "flag":
 			r.readRules(Verdict(key.Value), value)
 		case "version", "description", "_note":
-		case "extends", "allow", "mode", "fail_mode", "approval_ttl", "approval_timeout_s", "notify", "tools":
+		case "extends", "allow", "mode", "fail_mode", "approval_ttl", "approval_timeout_s", "self_approval", "notify", "tools":
 			switch {
 			case origin == OriginProject && (key.Value != "extends" || value.Value != baseDefault):
 				r.failf(key, "a project's policy may only add deny, ask and flag rules; move `%s` to your own policy", key.Value)
@@ -79,7 +79,7 @@ func (p *Policy) read(file *File, origin string) error {
 				r.readSetting(key.Value, value)
 			}
 		default:
-			r.failf(key, "unknown key %q; the keys are extends, mode, fail_mode, approval_ttl, notify, tools, deny, ask, flag and allow", key.Value)
+			r.failf(key, "unknown key %q; the keys are extends, mode, fail_mode, approval_ttl, self_approval, notify, tools, deny, ask, flag and allow", key.Value)
 		}
 	})
 	if origin == OriginUser {
@@ -96,6 +96,8 @@ func (r *reader) readSetting(key string, value *yaml.Node) {
 		r.readRules(Allow, value)
 	case "mode":
 		r.observe = r.oneOf(value, "enforce", "observe") == "observe"
+	case "self_approval":
+		r.othersOnly = r.oneOf(value, "allow", "deny") == "deny"
 	case "notify":
 		r.notify = r.scalar(value)
 	case "approval_ttl", "approval_timeout_s":

@@ -72,6 +72,7 @@ type Policy struct {
 	base        string
 	observe     bool
 	failClosed  bool
+	othersOnly  bool
 	approvalTTL time.Duration
 	notify      string
 	tools       map[string]Class
@@ -132,6 +133,9 @@ func (p *Policy) FailClosed() bool { return p.failClosed }
 
 // ApprovalTTL is how long an approval stays good.
 func (p *Policy) ApprovalTTL() time.Duration { return p.approvalTTL }
+
+// OthersOnly reports whether a server bars people from answering their own holds.
+func (p *Policy) OthersOnly() bool { return p.othersOnly }
 
 // Notify is the user's shell command to run on each hold, or "".
 func (p *Policy) Notify() string { return p.notify }

@@ -154,10 +154,14 @@ func (c *Cleaner) json(raw json.RawMessage) json.RawMessage {
 func (c *Cleaner) labels(all []string) (clean []string) {
 	size := 0
 	for i, text := range all {
+		if i == len(all)-1 && len(text) < 32 { // as a marker is, from an earlier cleaning
+			size = 0
+		}
+		text = c.label(text)
 		if size += len(text); size > maxLabels {
 			return append(clean, fmt.Sprintf("[CUT: %d more]", len(all)-i))
 		}
-		clean = append(clean, c.label(text))
+		clean = append(clean, text)
 	}
 	return clean
 }

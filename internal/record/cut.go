@@ -12,6 +12,11 @@ import (
 	"github.com/purser-project/purser/internal/canon"
 )
 
+const (
+	cutMark = "\n[CUT: "
+	cutForm = cutMark + "%d bytes in all, sha256:%x]"
+)
+
 // cutBytes keeps the first limit characters of a text, and says what the whole was.
 func cutBytes(text []byte, limit int) []byte {
 	end := 0
@@ -19,10 +24,23 @@ func cutBytes(text []byte, limit int) []byte {
 		_, size := utf8.DecodeRune(text[end:])
 		end += size
 	}
-	if end == len(text) {
+	if end == len(text) || wasCut(text, end) {
 		return text
 	}
-	return fmt.Appendf(text[:end:end], "\n[CUT: %d bytes in all, sha256:%x]", len(text), sha256.Sum256(text))
+	return fmt.Appendf(text[:end:end], cutForm, len(text), sha256.Sum256(text))
+}
+
+// wasCut reports whether a text ends in a marker that begins by end. A server cleans what
+// its client has cleaned, and must keep the size and the digest of the whole.
+func wasCut(text []byte, end int) bool {
+	at := bytes.LastIndex(text[:min(len(text), end+len(cutMark))], []byte(cutMark))
+	if at < 0 || len(text)-at > 128 {
+		return false
+	}
+	var size int
+	var sum []byte
+	_, err := fmt.Sscanf(string(text[at+1:]), cutForm[1:], &size, &sum)
+	return err == nil && len(sum) == sha256.Size && bytes.Equal(text[at:], fmt.Appendf(nil, cutForm, size, sum))
 }
 
 func cutText(text string, limit int) string {

@@ -43,6 +43,7 @@ var tokens = [...]token{
 	{"ATATT3", "atlassian-token", base64URL | equals, 40, 0, false},
 	{"ATBB", "bitbucket-token", alnum, 28, 40, false},
 	{"npm_", "npm-token", alnum, 30, 0, false},
+	{"purser_", "purser-token", alnum | underscore, 35, 35, true},
 	{"pypi-AgE", "pypi-token", base64URL, 30, 0, false},
 	{"rubygems_", "rubygems-key", alnum, 48, 0, false},
 	{"dckr_pat_", "docker-token", base64URL, 20, 0, false},

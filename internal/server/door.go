@@ -30,6 +30,7 @@ const (
 type door struct {
 	shares    *sync.Map // of *share, by token id
 	room      *semaphore.Weighted
+	exports   *semaphore.Weighted
 	strangers *rate.Limiter
 }
 
@@ -40,7 +41,7 @@ type share struct {
 }
 
 func newDoor() door {
-	return door{&sync.Map{}, semaphore.NewWeighted(bodyRoom), rate.NewLimiter(strangerRate, 4*strangerRate)}
+	return door{&sync.Map{}, semaphore.NewWeighted(bodyRoom), semaphore.NewWeighted(maxExports), rate.NewLimiter(strangerRate, 4*strangerRate)}
 }
 
 // admit lets a request through if its token has one of the roles, and it is within limits.

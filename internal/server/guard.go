@@ -40,9 +40,12 @@ func (c *caller) only() string {
 	return ""
 }
 
+// allowWriting gives twice the patience, as net/http may first wait for a refused body.
+func (c *caller) allowWriting() { _ = c.control.SetWriteDeadline(time.Now().Add(2 * c.patience)) }
+
 func (c *caller) WriteHeader(status int) {
 	c.status = status
-	_ = c.control.SetWriteDeadline(time.Now().Add(c.patience))
+	c.allowWriting()
 	c.ResponseWriter.WriteHeader(status)
 }
 
@@ -53,7 +56,7 @@ func (c *caller) Write(text []byte) (n int, err error) {
 		c.status = http.StatusOK
 	}
 	for part := range slices.Chunk(text, 64<<10) {
-		_ = c.control.SetWriteDeadline(time.Now().Add(c.patience))
+		c.allowWriting()
 		written, err := c.ResponseWriter.Write(part)
 		if n += written; err != nil {
 			return n, err

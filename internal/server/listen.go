@@ -25,6 +25,15 @@ type Exposure struct {
 	Proxy bool
 }
 
+// Check reports why a server may not listen on an address.
+func (e Exposure) Check(address *net.TCPAddr) error {
+	if address.IP.IsLoopback() || e.TLS != nil || e.Proxy {
+		return nil
+	}
+	return hint.Wrap(fmt.Errorf("%s can be reached from other machines, and tokens would cross the network in the clear", address),
+		"pass --tls-cert and --tls-key, or --behind-proxy if a proxy in front provides TLS")
+}
+
 // A Listener is an open address.
 type Listener struct {
 	net.Listener
@@ -47,9 +56,8 @@ func Listen(address string, e Exposure) (*Listener, error) {
 		return nil, hint.Wrap(fmt.Errorf("cannot listen on %q", address), "give HOST:PORT, a port alone, or unix:PATH")
 	}
 	private := resolved.IP.IsLoopback()
-	if !private && e.TLS == nil && !e.Proxy {
-		return nil, hint.Wrap(fmt.Errorf("%s can be reached from other machines, and tokens would cross the network in the clear", address),
-			"pass --tls-cert and --tls-key, or --behind-proxy if a proxy in front provides TLS")
+	if err := e.Check(resolved); err != nil {
+		return nil, err
 	}
 	l, err := net.ListenTCP("tcp", resolved)
 	if errors.Is(err, syscall.EADDRINUSE) {

@@ -78,6 +78,7 @@ func problemOf(err error) *api.Problem {
 		{ledger.ErrNotOwner, http.StatusForbidden, api.CodeNotOwner},
 		{ledger.ErrNoSession, http.StatusNotFound, api.CodeNoSession},
 		{gate.ErrNoHold, http.StatusNotFound, api.CodeNoHold},
+		{gate.ErrOwnHold, http.StatusForbidden, api.CodeOwnHold},
 		{gate.ErrSettled, http.StatusConflict, api.CodeSettled},
 		{token.ErrUnknown, http.StatusNotFound, ""},
 		{token.ErrInvalid, http.StatusUnauthorized, ""},

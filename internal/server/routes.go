@@ -57,6 +57,7 @@ func (s *Server) routes() {
 	route(s, "GET /v1/log", "log", "Give the head and every chain's entry, from one snapshot", readers, s.snapshot)
 	route(s, "GET /v1/log/leaves", "leaves", "Page through the whole log", readers, s.leaves)
 	route(s, "GET /v1/log/nodes", "nodes", "Give hashes of the log's tree", readers, s.nodes)
+	stream(s, "GET /v1/export", "export", "Export sessions to a file that others can check", readers, "application/octet-stream", s.export)
 
 	route(s, "POST /v1/erasures/plan", "plan-erasure", "List what an erasure would remove", admins, s.planErasure)
 	route(s, "POST /v1/erasures", "erase", "Erase what a plan lists", admins, s.erase)

@@ -64,7 +64,7 @@ func Check(r api.TokenRequest) error {
 
 func draw(r api.TokenRequest) api.NewToken {
 	id := strings.ToLower(rand.Text()[:idLength])
-	return api.NewToken{Secret: prefix + id + "_" + strings.ToLower(rand.Text()), Token: api.Token{
+	return api.NewToken{Secret: prefix + id + "_" + rand.Text(), Token: api.Token{
 		ID: id, Person: r.Person, Role: r.Role, Policy: r.Policy,
 		Created: time.Now().UTC().Truncate(time.Microsecond), Expires: r.Expires.UTC().Add(time.Second - 1).Truncate(time.Second),
 	}}

@@ -34,6 +34,9 @@ func measures() []measure {
 		{"search", "a search of 1 GB against grep", searchSpeed},
 		{"gate", "the gate's hook, also on a million capsules", gateHook},
 		{"busy", "the gate's hook during a long record", gateWhileBusy},
+		{"clients", "64 clients of one server, on each store", manyClients},
+		{"decision", "one decision over HTTP, on each store", oneDecision},
+		{"paging", "listing and paging at a million capsules, on each store", paging},
 	}
 }
 

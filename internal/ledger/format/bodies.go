@@ -52,6 +52,8 @@ type Decision struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Waits says that the caller waits for the answer, and may not run the call without it.
 	Waits bool `json:"waits,omitzero"`
+	// OthersOnly says that the sender may not answer the hold.
+	OthersOnly bool `json:"others_only,omitzero"`
 	// Binding is the keyed digest of the session, tool, folder and raw arguments.
 	Binding string `json:"binding,omitzero"`
 }
