@@ -84,6 +84,9 @@ func usage() {
 func check(err error) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
+		for _, server := range servers {
+			_ = server.Kill() // most have ended
+		}
 		os.Exit(2)
 	}
 }

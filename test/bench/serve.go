@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -43,6 +44,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// servers are those that were started, which a failed run must not leave behind.
+var servers []*os.Process
+
 // A served is a running `purser serve`, with an agent's token.
 type served struct {
 	machine
@@ -63,6 +67,7 @@ func (b *bench) serve(location string) *served {
 	s.process = s.purser("serve", "--listen", "0", "--json", "--rate", "0")
 	out := must(s.process.StdoutPipe())
 	check(s.process.Start())
+	servers = append(servers, s.process.Process)
 	var started struct{ URL string }
 	check(json.NewDecoder(out).Decode(&started))
 	s.address, s.token = strings.TrimPrefix(started.URL, "http://"), made.Secret
