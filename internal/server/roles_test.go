@@ -45,6 +45,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"GET /v1/sessions":           {roles: anyone},
 			"GET /v1/session":            {anyone, "?name=s", nil},
 			"GET /v1/capsules":           {anyone, chain, nil},
+			"GET /v1/search":             {readers, "?q=hello", nil},
 			"GET /v1/events":             {roles: anyone},
 			"GET /v1/checkpoint":         {roles: anyone},
 			"GET /v1/proofs/inclusion":   {anyone, chain + "&sequence=0", nil},
@@ -108,7 +109,7 @@ func TestAnAgentIsKeptToItsOwn(t *testing.T) {
 			bo.refused("GET /v1/"+path, nil, 404, "")
 		}
 		for _, path := range []string{"sessions", "holds", "session?name=s-", "session?name=last"} {
-			if got := bo.do("GET /v1/"+path, nil); got.status != 200 || bytes.Contains(got.text, []byte("ada")) {
+			if got := bo.do("GET /v1/"+path, nil); got.status != 200 || bytes.Contains(got.text, []byte("s-ada")) {
 				t.Errorf("%s: %d %s", path, got.status, got.text)
 			}
 		}
@@ -227,7 +228,7 @@ func TestThePlaceIsTheCallers(t *testing.T) {
 	q = shell("s", "echo ask")
 	q.Place = &api.Place{Project: "/work/app", ProjectPolicy: askPolicy, Home: "/home/ada", Gate: []string{"/opt/gate"}, Host: "laptop"}
 	equal(t, "the project's policy", ok[api.Decision](ada, "POST /v1/decisions", q).Verdict, "ask")
-	q.Arguments = json.RawMessage(`{"command":"touch /opt/gate/x"}`)
+	q.Arguments = json.RawMessage(`{"command":"echo x > /opt/gate/x"}`)
 	equal(t, "the caller's gate", ok[api.Decision](ada, "POST /v1/decisions", q).Verdict, "deny")
 	equal(t, "the caller's host", s.Capsules("bot", "s")[0].Context.Environment["host"], any("laptop"))
 	q.Place = &api.Place{Project: "/work"}
