@@ -136,7 +136,7 @@ func (a *app) printExported(s *export.Summary, path string) error {
 	if s.Format == export.CSV || s.Format == export.Markdown {
 		fmt.Fprintln(w, "It is not signed, so nobody can check it; --format bundle is.")
 	} else {
-		fmt.Fprintf(w, "To check it: purser verify %s --key %s\n", term.Clean(file), s.Key)
+		fmt.Fprintf(w, "To check it: purser verify %s --key %s\n", term.Clean(file), term.Clean(strings.Join(append([]string{s.Key}, s.LaterKeys...), " --key ")))
 	}
 	return nil
 }

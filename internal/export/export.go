@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/hint"
@@ -66,8 +65,10 @@ type Summary struct {
 	Proved  bool  `json:"proved"`
 	LogSize int64 `json:"log_size"`
 	// Key is the ledger's first, which a reader should pin.
-	Key      string   `json:"key"`
-	Warnings []string `json:"warnings"`
+	Key string `json:"key"`
+	// LaterKeys must be pinned too, if the export cannot carry their handovers.
+	LaterKeys []string `json:"later_keys,omitzero"`
+	Warnings  []string `json:"warnings"`
 }
 
 // An Export is written once, while its reader is open.
@@ -232,12 +233,10 @@ func (e *Export) conclude() {
 		e.Warnings = append(e.Warnings, "agent-capsule's format cannot express an erasure, so its tools will call those chains broken; `purser verify` accepts them")
 	}
 	if e.Format == CPS && !e.IsFolder() && len(e.keys) > 1 {
-		var all []string
-		for _, k := range e.keys {
-			all = append(all, k.public)
+		for _, k := range e.keys[1:] {
+			e.LaterKeys = append(e.LaterKeys, k.public)
 		}
-		e.Warnings = append(e.Warnings, "a cps file cannot carry a key change, so its reader needs each of the keys "+
-			strings.Join(all, ", ")+"; end --out with / to export them too")
+		e.Warnings = append(e.Warnings, "a cps file cannot carry a key change, so its reader must pin every key; end --out with / to export the changes too")
 	}
 }
 
