@@ -48,7 +48,7 @@ linters:
         below-floor-1:
           files:
             - &public "${base-path}/{capsule,action,harness,tracer}/**"
-            - &floor0 "${base-path}/internal/{canon,durable,hint,testenv}/**"
+            - &floor0 "${base-path}/internal/{canon,durable,hint,page,testenv}/**"
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/ledger
@@ -119,7 +119,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{canon,durable,hint,testenv}/**"
+            - "!${base-path}/internal/{canon,durable,hint,page,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
             - "!${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"

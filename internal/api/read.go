@@ -52,6 +52,20 @@ type Sessions struct {
 	Next     string         `json:"next,omitzero" doc:"The cursor of the next page, if there is one"`
 }
 
+// Activity is the answer of GET /v1/activity.
+type Activity struct {
+	Slots []Slot `json:"slots" doc:"Those in which something happened, oldest first"`
+}
+
+// A Slot is a quarter of an hour, which lies within one day in every time zone.
+type Slot struct {
+	At       time.Time `json:"at" doc:"Its start"`
+	Calls    int64     `json:"calls"`
+	Failures int64     `json:"failures" doc:"Refused calls too"`
+	Stops    int64     `json:"stops" doc:"Decisions that denied or held a call"`
+	Tokens   int64     `json:"tokens" doc:"Input, output and cache together"`
+}
+
 // Head is the answer of GET /v1/checkpoint.
 type Head struct {
 	LedgerID   string `json:"ledger_id"`

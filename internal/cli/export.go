@@ -32,7 +32,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Long: `Write the sessions that are named or selected, or else all, and say what that discloses.
 
   bundle    a folder of chains, with the checkpoint and proofs that they are in the log
-  db        the same with one SQLite file for each session, as agent-capsule keeps them
+  html      one page that shows and verifies a bundle in a browser, offline
+  db        a bundle with one SQLite file for each session, as agent-capsule keeps them
   cps       one session as the JSON array that qp-capsule verifies; a folder if PATH ends in / or .zip
   jsonl     a capsule to a line, with the checkpoint and proofs
   csv       a capsule to a row, not signed
@@ -43,7 +44,7 @@ A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 			"  purser export 4f2a --seq 17 --out one.zip",
 	}
 	filter := filterFlags(cmd)
-	cmd.Flags().StringVarP(&name, "format", "f", string(export.Bundle), "the `FORMAT`: bundle, db, cps, jsonl, csv or markdown")
+	cmd.Flags().StringVarP(&name, "format", "f", string(export.Bundle), "the `FORMAT`: bundle, html, db, cps, jsonl, csv or markdown")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write to this new `PATH` (default standard output)")
 	cmd.Flags().Int64Var(&sequence, "seq", 0, "prove only capsule `N` of the session")
 	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "prove that the log extends the checkpoint in `FILE`")

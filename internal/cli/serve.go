@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/page"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/server"
 	"github.com/purser-project/purser/internal/term"
@@ -26,6 +28,7 @@ type serveFlags struct {
 	listen, hosts  []string
 	cert, key, log string
 	proxy, noLink  bool
+	open           bool
 	rate           uint
 }
 
@@ -33,10 +36,10 @@ func (a *app) serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the ledger and the gate over HTTP",
-		Long: `Serve the ledger and the gate over HTTP. Every request for data needs a token.
+		Short: "Serve the explorer, the ledger and the gate over HTTP",
+		Long: `Serve the explorer, the ledger and the gate over HTTP. Every request for data needs a token.
 On loopback it prints a link with an admin's token, which ends when the server does.`,
-		Example: "  purser serve\n  purser serve --listen unix:/run/purser/purser.sock --no-link\n" +
+		Example: "  purser serve --open\n  purser serve --listen unix:/run/purser/purser.sock --no-link\n" +
 			"  purser serve --listen :7877 --tls-cert cert.pem --tls-key key.pem",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
@@ -48,6 +51,7 @@ On loopback it prints a link with an admin's token, which ends when the server d
 	flags.StringVar(&f.key, "tls-key", "", "the certificate's key `FILE`")
 	flags.BoolVar(&f.proxy, "behind-proxy", false, "a proxy in front provides TLS")
 	flags.BoolVar(&f.noLink, "no-link", false, "print no link with a token")
+	flags.BoolVar(&f.open, "open", false, "show the explorer in a browser")
 	flags.UintVar(&f.rate, "rate", server.DefaultRate, "let each token make `N` requests a second, or with 0 any number")
 	flags.StringVar(&f.log, "log", "", "log from `LEVEL` up: debug, info, warn or error (default info, or warn at a terminal)")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -98,13 +102,18 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		}
 		s, err := server.New(ctx, server.Options{
 			Config: cfg, Ledger: l, Adapters: all.Adapters(), Version: version(), Hosts: f.hosts, Rate: int(f.rate), Log: log,
+			Page: page.Handler(),
 		})
 		if err != nil {
 			return err
 		}
 		defer s.Close()
-		if err := a.announce(ctx, s, urls, !f.noLink); err != nil {
+		link, err := a.announce(ctx, s, urls, !f.noLink)
+		if err != nil {
 			return err
+		}
+		if f.open {
+			defer a.browse(cfg.Home, link)()
 		}
 		log.Info("serving", "urls", urls, "ledger", ledger.Describe(cfg.DB), "version", version())
 		return s.Serve(ctx, listeners...)
@@ -126,9 +135,9 @@ func (a *app) own(ctx context.Context, fn func(*config.Config, *ledger.Ledger) e
 
 func localUser() string { return cmp.Or(record.User(), "the local user") }
 
-// announce says where the server is. The token goes in the link's fragment, which a
-// browser sends to nobody.
-func (a *app) announce(ctx context.Context, s *server.Server, urls []string, link bool) error {
+// announce says where the server is, and returns the explorer's address if it has one.
+// The token goes in the link's fragment, which a browser sends to nobody.
+func (a *app) announce(ctx context.Context, s *server.Server, urls []string, link bool) (string, error) {
 	out := struct {
 		URL   string   `json:"url"`
 		URLs  []string `json:"urls"`
@@ -138,7 +147,7 @@ func (a *app) announce(ctx context.Context, s *server.Server, urls []string, lin
 	if link {
 		lent, err := s.Lend(ctx, localUser())
 		if err != nil {
-			return err
+			return "", err
 		}
 		out.Token = lent.Secret
 		for _, url := range urls {
@@ -147,13 +156,17 @@ func (a *app) announce(ctx context.Context, s *server.Server, urls []string, lin
 			}
 		}
 	}
+	address := out.Link
+	if i := slices.IndexFunc(urls, func(url string) bool { return strings.HasPrefix(url, "http") }); address == "" && i >= 0 {
+		address = urls[i] + "/"
+	}
 	if a.json {
-		return a.printJSONLine(out)
+		return address, a.printJSONLine(out)
 	}
 	fmt.Fprintf(a.stdout, "Serving %s on %s.\n", term.Clean(ledger.Describe(s.Config.DB)), term.Clean(strings.Join(urls, " and ")))
 	if link {
 		fmt.Fprintf(a.stdout, "\n  %s\n\nThat token is an admin's, and ends with this server. `%s` makes others.\n",
 			cmp.Or(out.Link, out.Token), a.command("token create"))
 	}
-	return nil
+	return address, nil
 }

@@ -29,14 +29,24 @@ const (
 	JSONL    Format = "jsonl"
 	CSV      Format = "csv"
 	Markdown Format = "markdown"
+	// HTML is a bundle inside the explorer's page.
+	HTML Format = "html"
 )
 
 // ParseFormat returns the format that a user named.
 func ParseFormat(name string) (Format, error) {
-	if f := Format(name); slices.Contains([]Format{Bundle, DB, CPS, JSONL, CSV, Markdown}, f) {
+	if f := Format(name); slices.Contains([]Format{Bundle, DB, CPS, JSONL, CSV, Markdown, HTML}, f) {
 		return f, nil
 	}
-	return "", fmt.Errorf("the format %q is not one of bundle, db, cps, jsonl, csv, markdown", name)
+	return "", fmt.Errorf("the format %q is not one of bundle, db, cps, jsonl, csv, markdown, html", name)
+}
+
+// layout returns the format of the files inside an export.
+func (f Format) layout() Format {
+	if f == HTML {
+		return Bundle
+	}
+	return f
 }
 
 // Options say what to export.
@@ -97,7 +107,7 @@ func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
 		return nil, err
 	}
 	e := &Export{options: o, r: r, Summary: Summary{Format: o.Format, Kinds: map[capsule.Kind]int64{}, Own: map[capsule.Kind]int64{}}}
-	e.Proved = e.IsFolder() || o.Format == JSONL
+	e.Proved = e.IsFolder() || o.Format == JSONL || o.Format == HTML
 	chains, err := r.Chains()
 	if err != nil {
 		return nil, err
@@ -124,7 +134,7 @@ func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
 	}
 	e.Key, e.LogSize = genesis.CapsuleKey, head.Size
 	e.manifest = format.Manifest{
-		Version: format.Version, Format: string(o.Format), Checkpoint: log.Checkpoint, Excerpt: o.Sequence != nil,
+		Version: format.Version, Format: string(o.Format.layout()), Checkpoint: log.Checkpoint, Excerpt: o.Sequence != nil,
 		Verify: "purser verify FILE --key KEY, with a KEY that you got by another way than this file",
 	}
 	for _, signed := range o.Checkpoints {
@@ -172,8 +182,8 @@ func (e *Export) choose(logged []format.Chain) error {
 		return nil
 	case e.Sessions > 1:
 		return fmt.Errorf("a capsule's number needs one session, and %d are selected", e.Sessions)
-	case e.Format != Bundle && e.Format != JSONL:
-		return hint.Wrap(fmt.Errorf("the %s format cannot prove one capsule", e.Format), "use --format bundle or jsonl")
+	case e.Format.layout() != Bundle && e.Format != JSONL:
+		return hint.Wrap(fmt.Errorf("the %s format cannot prove one capsule", e.Format), "use --format bundle, html or jsonl")
 	}
 	p := &e.sessions[0]
 	if p.from, p.to = *o.Sequence, *o.Sequence+1; p.from < 0 || p.from >= p.Length {

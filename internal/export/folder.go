@@ -43,7 +43,7 @@ func (e *Export) writeFolder(ctx context.Context, put folder) error {
 				places, err = e.writeChain(ctx, w, p, &indexed{ID: "purser-ledger"})
 				return err
 			}
-		case e.Format == Bundle:
+		case e.Format.layout() == Bundle:
 			index = append(index, indexed{ID: taken.of(p.Chain, "-")})
 			listed.File = index[i-1].ID + ".json"
 			write = func(w io.Writer) (err error) { places, err = e.writeChain(ctx, w, p, &index[i-1]); return err }

@@ -21,13 +21,13 @@ const (
 	outputLength = 1_500
 )
 
-// A page holds Markdown. All recorded text goes into code, the one place where no
+// A document holds Markdown. All recorded text goes into code, the one place where no
 // renderer makes links, mentions, images or HTML of it.
-type page struct{ bytes.Buffer }
+type document struct{ bytes.Buffer }
 
-func (p *page) printf(layout string, args ...any) { fmt.Fprintf(p, layout, args...) }
+func (p *document) printf(layout string, args ...any) { fmt.Fprintf(p, layout, args...) }
 
-func (p *page) block(text string, keep int) {
+func (p *document) block(text string, keep int) {
 	if text = strings.Trim(term.Clean(shorten(text, keep)), "\n"); text != "" {
 		fence := fenceFor(text, 3)
 		p.printf("%stext\n%s\n%s\n\n", fence, text, fence)
@@ -59,7 +59,7 @@ func fenceFor(text string, least int) string {
 
 // writeMarkdown writes each session's timeline for people to read.
 func (e *Export) writeMarkdown(ctx context.Context, w io.Writer) error {
-	var p page
+	var p document
 	for _, s := range e.sessions {
 		if err := e.each(ctx, s, func(*item) error { return nil }); err != nil {
 			return err
@@ -87,7 +87,7 @@ func (e *Export) writeMarkdown(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func (p *page) heading(c format.Chain) {
+func (p *document) heading(c format.Chain) {
 	p.printf("# Session %s\n\n", code(c.Agent+"/"+c.Session))
 	for _, fact := range [][2]string{{"Title", c.Title}, {"Folder", c.Dir}, {"Head", c.Head}} {
 		if fact[1] != "" {
@@ -100,7 +100,7 @@ func (p *page) heading(c format.Chain) {
 		c.Mismatches, term.Count(c.Gaps, "gap"))
 }
 
-func (p *page) entry(e *timeline.Entry) {
+func (p *document) entry(e *timeline.Entry) {
 	where := fmt.Sprintf("%s, capsule %d", e.At.Format(time.TimeOnly), e.Sequence)
 	if e.SubAgent != nil {
 		where += fmt.Sprintf(", sub-agent %d", e.SubAgent.Number)
@@ -124,7 +124,7 @@ func (p *page) entry(e *timeline.Entry) {
 	}
 }
 
-func (p *page) call(e *timeline.Entry, where string) {
+func (p *document) call(e *timeline.Entry, where string) {
 	p.block(e.Text, proseLength)
 	p.printf("**Call** %s %s: %s (%s)\n\n", code(e.Call.Tool), code(e.Subject()), code(string(e.Status)), where)
 	for _, d := range e.Call.Decisions {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/purser-project/purser/internal/durable"
 	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/page"
 )
 
 // A folder stores the file that write makes, under a name with forward slashes.
@@ -31,6 +32,8 @@ func (e *Export) Stream(ctx context.Context, w io.Writer) error {
 		switch {
 		case e.IsFolder():
 			return e.writeArchive(ctx, w)
+		case e.Format == HTML:
+			return page.Export(w, func(w io.Writer) error { return e.writeArchive(ctx, w) })
 		case e.Format == CPS:
 			_, err := e.writeCPS(ctx, w, e.sessions[0])
 			return err

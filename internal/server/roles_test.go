@@ -45,6 +45,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"GET /v1/sessions":           {roles: anyone},
 			"GET /v1/session":            {anyone, "?name=s", nil},
 			"GET /v1/capsules":           {anyone, chain, nil},
+			"GET /v1/activity":           {roles: readers},
 			"GET /v1/search":             {readers, "?q=hello", nil},
 			"GET /v1/events":             {roles: anyone},
 			"GET /v1/checkpoint":         {roles: anyone},

@@ -47,6 +47,7 @@ func (s *Server) routes() {
 
 	route(s, "GET /v1/sessions", "sessions", "List sessions", anyone, s.sessions)
 	route(s, "GET /v1/session", "session", "Find a session by name", anyone, s.session)
+	route(s, "GET /v1/activity", "activity", "Count calls, failures, stops and tokens over time", readers, s.activity)
 	route(s, "GET /v1/capsules", "capsules", "Page through a session's capsules", anyone, s.capsules)
 	route(s, "GET /v1/search", "search", "Find text in all sessions", readers, s.search)
 	stream(s, "GET /v1/events", "events", "Follow new capsules", anyone, "text/event-stream", s.events)

@@ -58,6 +58,7 @@ type Server struct {
 	tokens    *token.Keeper
 	door      door
 	watch     *watch
+	counted   counted
 	metrics   metrics
 	cleaners  sync.Pool
 	index     *search.Index

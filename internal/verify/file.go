@@ -55,6 +55,9 @@ func File(ctx context.Context, f *files.File, options Options) (report *Report, 
 	if n := len(f.Strays); n > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("files that the export does not list were not checked: %d, such as %.100q", n, f.Strays[0]))
 	}
+	if f.Page {
+		report.Unproven = append(report.Unproven, "that the page shows this record truly: only the bundle in it was checked, so read it in your own explorer")
+	}
 	report.Chains, report.Valid = len(report.File.Sessions), len(report.Problems) == 0
 	return report, nil
 }

@@ -4,6 +4,7 @@ package files
 
 import (
 	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/page"
 )
 
 var (
@@ -67,6 +69,8 @@ type File struct {
 	Meta *Chain
 	// Folder says that it is a folder or an archive, and not one file out of one.
 	Folder bool
+	// Page says that the bundle came out of an exported page.
+	Page bool
 	// Keys are public keys, in hex, that lie in the folder or beside the file.
 	Keys []string
 	// Strays are files in the folder that look like chains, and that nothing lists.
@@ -160,6 +164,13 @@ func (f *File) openReader(r io.ReaderAt, size int64, name string) error {
 	switch string(magic[:]) {
 	case "PK":
 		return f.openArchive(r, size)
+	case "<!":
+		archive, err := page.Bundle(io.NewSectionReader(r, 0, size))
+		if err != nil {
+			return err
+		}
+		f.Page = true
+		return f.openArchive(bytes.NewReader(archive), int64(len(archive)))
 	case "\xff\xfe", "\xfe\xff":
 		return errors.New("it is UTF-16, as a shell's > may make of an export, which is UTF-8")
 	}

@@ -1,0 +1,61 @@
+// Builds the explorer into one file, internal/page/page.html, which purser embeds.
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { defineConfig, type Plugin } from "vite";
+
+const read = (path: string): string => readFileSync(new URL(path, import.meta.url), "utf8");
+
+const digest = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+
+/** The licences of the libraries in the page ask to go with it. */
+function notices(): string {
+  const { dependencies } = JSON.parse(read("../package.json"));
+  const licence = (name: string): string =>
+    read(`../node_modules/${name}/LICENSE`).replace(/--+>?/g, "-").replace(/\s+/g, " ");
+  return Object.keys(dependencies)
+    .map((name) => `${name}: ${licence(name).trim()}`)
+    .join("\n\n");
+}
+
+/** Puts script and style inside the page, under a policy that allows those two and nothing else. */
+function onePage(): Plugin {
+  return {
+    name: "one-page",
+    enforce: "post",
+    generateBundle(_, bundle) {
+      const parts = { script: "", style: "", policy: "", notices: notices() };
+      for (const [name, file] of Object.entries(bundle)) {
+        if (file.type === "chunk") parts.script += file.code.replace(/<(?=\/?script|!--)/gi, "\\x3c");
+        else if (name.endsWith(".css")) parts.style += file.source;
+        delete bundle[name];
+      }
+      parts.policy = [
+        "default-src 'none'",
+        `script-src ${digest(parts.script)}`,
+        `style-src ${digest(parts.style)}`,
+        "connect-src 'self'",
+        "worker-src blob:",
+        "img-src data:",
+        "base-uri 'none'",
+        "form-action 'none'",
+        "require-trusted-types-for 'script'",
+        "trusted-types default",
+      ].join("; ");
+      const source = read("src/page.template").replace(/\{\{(\w+)\}\}/g, (_, name: keyof typeof parts) => parts[name]);
+      this.emitFile({ type: "asset", fileName: "page.html", source });
+    },
+  };
+}
+
+export default defineConfig({
+  plugins: [onePage()],
+  build: {
+    outDir: "../internal/page",
+    emptyOutDir: false,
+    target: ["chrome123", "firefox120", "safari17.5"],
+    cssCodeSplit: false,
+    modulePreload: false,
+    rolldownOptions: { input: fileURLToPath(new URL("src/main.tsx", import.meta.url)) },
+  },
+});
