@@ -30,7 +30,9 @@ func (l *Ledger) Erase(ctx context.Context, e Erasure) (erased int, err error) {
 	if e.Agent == format.OwnAgent {
 		return 0, errors.New("the ledger's own chain is never erased")
 	}
-	for sequences := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(e.Sequences))), maxErased) {
+	// From the end, so that until the last batch the title and the folder are found at the start.
+	batches := slices.Collect(slices.Chunk(slices.Compact(slices.Sorted(slices.Values(e.Sequences))), maxErased))
+	for _, sequences := range slices.Backward(batches) {
 		var n int
 		err := l.withKeys(func(drafter drafter) error {
 			return l.transact(ctx, drafter, func(a *appender) (err error) { n, err = a.erase(e, sequences); return err })

@@ -2,6 +2,10 @@ package ledger
 
 import (
 	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/purser-project/purser/internal/ledger/db"
 )
@@ -63,27 +67,54 @@ func (l *Ledger) Values(ctx context.Context, prefix string, names []string) ([][
 	if len(names) == 0 {
 		return values, nil
 	}
+	if len(names) >= 1000 {
+		return values, l.scanValues(ctx, prefix, names, values)
+	}
+	args := make([]db.Args, len(names))
+	for i, name := range names {
+		args[i] = db.Args{[]byte(name)}
+	}
 	return values, l.View(ctx, func(r *Reader) error {
-		if len(names) < 1000 {
-			args := make([]db.Args, len(names))
-			for i, name := range names {
-				args[i] = db.Args{[]byte(name)}
-			}
-			return r.tx.Query("SELECT value FROM registers WHERE name = $1", func(i int, row db.Row) error {
-				values[i] = row.Bytes(0)
-				return nil
-			}, args...)
-		}
-		// For so many, one pass over the range is quicker.
-		places := make(map[string]int, len(names))
-		for i, name := range names {
-			places[name] = i
-		}
-		return r.tx.Query("SELECT name, value FROM registers WHERE name >= $1 AND name < $2", func(_ int, row db.Row) error {
-			if i, ok := places[string(row.Bytes(0))]; ok {
-				values[i] = row.Bytes(1)
-			}
+		return r.tx.Query("SELECT value FROM registers WHERE name = $1", func(i int, row db.Row) error {
+			values[i] = row.Bytes(0)
 			return nil
-		}, db.Args{[]byte(prefix), []byte(prefix + "\xff\xff")})
+		}, args...)
 	})
+}
+
+// scanValues passes over the prefix's whole range, which for so many names is quicker
+// than asking for each. Every core takes a stretch, with a snapshot of its own.
+func (l *Ledger) scanValues(ctx context.Context, prefix string, names []string, values [][]byte) error {
+	var sample []string
+	for i := 0; i < len(names); i += len(names) / 200 {
+		sample = append(sample, names[i])
+	}
+	slices.Sort(sample)
+	parts := min(runtime.GOMAXPROCS(0), 4)
+	bounds := []string{prefix}
+	for i := 1; i < parts; i++ {
+		bounds = append(bounds, sample[i*len(sample)/parts])
+	}
+	bounds = append(bounds, prefix+"\xff\xff")
+	var stretches errgroup.Group
+	for part := range parts {
+		from, to := bounds[part], bounds[part+1]
+		stretches.Go(func() error {
+			places := make(map[string]int, len(names)/parts)
+			for i, name := range names {
+				if from <= name && name < to {
+					places[name] = i
+				}
+			}
+			return l.View(ctx, func(r *Reader) error {
+				return r.tx.Query("SELECT name, value FROM registers WHERE name >= $1 AND name < $2", func(_ int, row db.Row) error {
+					if i, ok := places[string(row.Bytes(0))]; ok {
+						values[i] = row.Bytes(1)
+					}
+					return nil
+				}, db.Args{[]byte(from), []byte(to)})
+			})
+		})
+	}
+	return stretches.Wait()
 }

@@ -42,6 +42,7 @@ func TestEachStore(t *testing.T) {
 		"EveryWriterFollowsARotation":            testEveryWriterFollowsARotation,
 		"EveryLeafAndOlderTreeCanBeProved":       testEveryLeafAndOlderTreeCanBeProved,
 		"AppendsAtOnceSucceedOrFailEachByItself": testAppendsAtOnceSucceedOrFailEachByItself,
+		"ManyValues":                             testManyValues,
 		"OddTextRoundTrips":                      testOddTextRoundTrips,
 		"AChainKeepsItsOwner":                    testAChainKeepsItsOwner,
 		"ACopyIsTheSameLedger":                   testACopyIsTheSameLedger,
@@ -186,4 +187,22 @@ func TestAServerWithOtherKeysIsRefused(t *testing.T) {
 			}
 		}
 	})
+}
+
+func testManyValues(t *testing.T) {
+	l := ledgertest.New(t)
+	var w ledger.Write
+	var names []string
+	for i := range 1500 {
+		if names = append(names, fmt.Sprint("p/", i*7919%1500)); i%3 != 0 {
+			w.Swaps = append(w.Swaps, ledger.Swap{Name: names[i], Value: []byte(names[i])})
+		}
+	}
+	l.MustAppend(w)
+	values, err := l.Values(t.Context(), "p/", names)
+	for i, value := range values {
+		if err != nil || (i%3 == 0) != (value == nil) || value != nil && string(value) != names[i] {
+			t.Fatalf("%s is %q (%v)", names[i], value, err)
+		}
+	}
 }

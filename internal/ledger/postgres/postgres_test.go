@@ -51,7 +51,9 @@ func TestAStoreOutlivesARestart(t *testing.T) {
 		t.Fatal(err)
 	}
 	rows := 0
-	err = s.View(t.Context(), func(tx db.Tx) error { return tx.Scan("SELECT id FROM nodes", func(db.Row) error { rows++; return nil }, nil) })
+	err = s.View(t.Context(), func(tx db.Tx) error {
+		return tx.Scan("SELECT id FROM nodes", func(db.Row) error { rows++; return nil }, nil)
+	})
 	if err != nil || rows != 2 {
 		t.Errorf("%d rows (%v)", rows, err)
 	}
