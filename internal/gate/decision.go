@@ -65,7 +65,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	}
 	s.write.Specs = []capsule.Spec{s.spec}
 	writes := []ledger.Write{s.write}
-	if _, sealed := g.kept.sealed.Load(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
+	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, cleaner), s.write}
 	}
 	results, err := g.Ledger.Append(ctx, writes...)
@@ -73,7 +73,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 		return Outcome{}, err
 	}
 	if len(writes) > 1 {
-		g.kept.sealed.Store(s.body.Policy, true)
+		g.kept.sealed.put(s.body.Policy, true, maxPolicies)
 	}
 	if results[len(results)-1].Conflict {
 		return Outcome{}, record.ErrConflict

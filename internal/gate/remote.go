@@ -8,14 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/policy"
-	"github.com/purser-project/purser/internal/record"
 )
 
 // Remote is what a server knows of a caller. No path in such a request is ever looked up
@@ -113,66 +111,6 @@ func (g *Gate) judgeRemote(r *ruling) (at policy.Place, err error) {
 
 func (r *ruling) othersOnly() bool {
 	return r.Remote != nil && r.policy != nil && r.policy.OthersOnly()
-}
-
-// kept is what a gate that lives on need not work out for each call.
-type kept struct {
-	mu       sync.Mutex
-	policies map[[2]string]*policy.Policy // by the digests of the two files
-	sealed   sync.Map                     // digests of the policies that the ledger has
-	cleaners sync.Pool
-	place    policy.Place
-	placed   sync.Once
-}
-
-const maxPolicies = 64
-
-func (k *kept) policy(userDigest string, user, project *policy.File) (p *policy.Policy, err error) {
-	key := [2]string{userDigest, FileDigest(project)}
-	k.mu.Lock()
-	p = k.policies[key]
-	k.mu.Unlock()
-	if p != nil {
-		return p, nil
-	}
-	if p, err = policy.Load(user, project); err != nil {
-		return nil, err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.policies == nil || len(k.policies) >= maxPolicies {
-		k.policies = map[[2]string]*policy.Policy{}
-	}
-	k.policies[key] = p
-	return p, nil
-}
-
-func (g *Gate) ownPlace() policy.Place {
-	g.kept.placed.Do(func() { g.kept.place = PlaceOf(g.Config, g.Adapters, "", "") })
-	return g.kept.place
-}
-
-// cleaner lends a cleaner, which names this machine only for a call that is made here.
-func (g *Gate) cleaner(remote *Remote) (c *record.Cleaner, done func(), err error) {
-	if remote == nil {
-		c, err = record.NewCleaner(g.Config)
-		return c, func() {}, err
-	}
-	base, _ := g.kept.cleaners.Get().(*record.Cleaner)
-	if base == nil {
-		if base, err = record.NewCleaner(g.Config); err != nil {
-			return nil, nil, err
-		}
-	}
-	c = &record.Cleaner{Redactor: base.Redactor, Env: map[string]any{}}
-	if told := remote.Place; told != nil {
-		for _, member := range [][2]string{{"user", told.User}, {"host", told.Host}} {
-			if member[1] != "" {
-				c.Env[member[0]] = member[1]
-			}
-		}
-	}
-	return c, func() { g.kept.cleaners.Put(base) }, nil
 }
 
 // Wire returns the hold as the API gives it.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/redact"
 )
 
 // Seal cleans the specs of one write and appends them, all or none. The receipts,
@@ -24,11 +26,13 @@ func (r *Recorder) Seal(ctx context.Context, w ledger.Write, summary *Summary) (
 	}
 	// A result may come in another call, or another process, than its arguments.
 	open := task{name: "open/" + w.Agent + "/" + w.Session}
-	stored, err := r.sink.Values(ctx, "open/", []string{open.name})
-	if err != nil {
-		return nil, err
+	if len(r.cfg.Exclude) > 0 || slices.ContainsFunc(w.Specs, spansWrites) {
+		stored, err := r.sink.Values(ctx, "open/", []string{open.name})
+		if err != nil {
+			return nil, err
+		}
+		open.position = decodePosition(stored[0])
 	}
-	open.position = decodePosition(stored[0])
 	before, given := open.encode(), len(w.Specs)
 	kept, from := r.admit(w.Specs, &open.left)
 	p := r.cleaner.prepare(kept, &open.dotenv)
@@ -53,6 +57,16 @@ func (r *Recorder) Seal(ctx context.Context, w ledger.Write, summary *Summary) (
 		receipts[from[i]] = results[0].Receipts[place]
 	}
 	return receipts, nil
+}
+
+// spansWrites reports whether a spec opens a call on a .env file, or may end one without
+// saying so. For all others the list of open calls need not be read.
+func spansWrites(s capsule.Spec) bool {
+	if s.EffectiveStatus() == capsule.StatusPending {
+		return redact.NamesDotenv(s.Arguments)
+	}
+	kind := s.EffectiveKind()
+	return kind == capsule.KindResult || (kind == capsule.KindCall || len(s.Result) > 0) && len(s.Arguments) <= len("null")
 }
 
 // ErrConflict reports that a condition of a write did not hold.
