@@ -23,6 +23,9 @@ import (
 
 // An Index searches one ledger. It is safe for concurrent use.
 type Index struct {
+	// Busy, if set, is asked at each turn of [Index.Follow], and may have it pass.
+	Busy func() bool
+
 	ledger *ledger.Ledger
 
 	mu sync.Mutex
@@ -182,11 +185,13 @@ func (x *Index) update(ctx context.Context, workers int, progress func(done, tot
 // of a failure once, until an update succeeds again.
 func (x *Index) Follow(ctx context.Context, interval time.Duration, report func(error)) {
 	for failing := false; ; {
-		err := x.catchUp(ctx, 1, nil)
-		if err != nil && !failing && ctx.Err() == nil {
-			report(err)
+		if x.Busy == nil || !x.Busy() {
+			err := x.catchUp(ctx, 1, nil)
+			if err != nil && !failing && ctx.Err() == nil {
+				report(err)
+			}
+			failing = err != nil
 		}
-		failing = err != nil
 		select {
 		case <-ctx.Done():
 			return

@@ -12,6 +12,18 @@ import (
 const indexEvery = 5 * time.Second
 
 func (s *Server) keepIndex() {
+	// Indexing takes a fifth of the cores' time from a burst of writes, so it waits for the
+	// burst to end, within bounds. A search reads what is not indexed yet from the ledger.
+	const burst, maxBehind = 500, 50_000
+	var seen, indexed int64
+	s.index.Busy = func() bool {
+		sealed := s.metrics.capsules.Load()
+		busy := sealed-seen > burst && sealed-indexed < maxBehind
+		if seen = sealed; !busy {
+			indexed = sealed
+		}
+		return busy
+	}
 	s.index.Follow(s.closing, indexEvery, func(err error) { s.Log.Warn("the search index is falling behind", "error", err) })
 }
 

@@ -137,7 +137,7 @@ func openBare(location string) *bare {
 	return &bare{Store: must(sqlite.Open(context.Background(), location))}
 }
 
-// insert commits rows as the next of chains 0, 1 and so on, each of which gets each of them.
+// insert commits rows to chains 0, 1 and so on, each at a time.
 func (t *bare) insert(rows []capsule.Sealed, each int) {
 	args := make([]db.Args, len(rows))
 	for i, row := range rows {
@@ -213,7 +213,13 @@ func manyClients(b *bench) {
 				sending.Wait()
 				lines[0].ask("GET /v1/checkpoint", nil) // the log's work counts too
 				return timing{wall: time.Since(start)}
-			}, func(int) timing { return floor.floor(row.Canonical, requests, each) })
+			}, func(int) timing {
+				// Or the floor would share the cores with the server's search index.
+				pid := fmt.Sprint(s.process.Process.Pid)
+				output(exec.Command("sh", "-c", "kill -STOP "+pid))
+				defer output(exec.Command("sh", "-c", "kill -CONT "+pid))
+				return floor.floor(row.Canonical, requests, each)
+			})
 			n := clients * requests * each
 			s.finish(rounds*n + 2)
 			check(floor.Close())
