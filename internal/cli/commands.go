@@ -39,6 +39,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.rejectCommand(),
 		a.mcpCommand(),
 	)
+	group("Attest", a.actionCommand())
 	group("Serve",
 		a.serveCommand(),
 		a.tokenCommand(),
