@@ -129,6 +129,9 @@ func (a *app) printWhy(q why.Query, answer *why.Answer, names sessionNames) erro
 }
 
 func printChange(screen *term.Screen, c why.Change, name string) {
+	if c.Part {
+		c.Action = "wrote a part of it"
+	}
 	screen.Println(screen.Paint(term.Accent, name), "  ", term.Line(c.Agent, 20), "  ", stamp(screen, c.At), "  ",
 		screen.Paint(term.Strong, c.Action), " with ", term.Command(cmp.Or(c.Tool, "a tool"), 40), screen.Paint(term.Faint, fmt.Sprintf("  --seq %d", c.Sequence)))
 	const indent = 13

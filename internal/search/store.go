@@ -14,7 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/sqlite"
 )
 
-const sqliteSchema = `CREATE TABLE search_index (page INTEGER NOT NULL, block INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (page, block))`
+const sqliteSchema = `CREATE TABLE IF NOT EXISTS search_index (page INTEGER NOT NULL, block INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (page, block))`
 
 // On PostgreSQL the index is in the database, where an erasure from any machine reaches
 // it. Unlogged and without statistics, it leaves no copy in archives or the catalogue.
@@ -46,6 +46,11 @@ func openStore(ctx context.Context, location string, create bool) (*store, error
 		file, err := sqlite.OpenIndex(ctx, path(location), sqliteSchema, create)
 		if err != nil {
 			return nil, err
+		}
+		if create { // again, for a file that has lost its table
+			if err := file.Update(ctx, func(tx db.Tx) error { return tx.Exec(sqliteSchema) }); err != nil {
+				return nil, errors.Join(err, file.Close())
+			}
 		}
 		return &store{file}, nil
 	}

@@ -28,8 +28,14 @@ type hunk struct {
 // decode returns a call's arguments. Some agents put JSON in a string.
 func decode(raw stdjson.RawMessage) (value any) {
 	_ = agent.Unmarshal(raw, &value) // what cannot be read has no edits
-	if text, ok := value.(string); ok && strings.HasPrefix(text, "{") {
-		_ = agent.Unmarshal([]byte(text), &value)
+	return unwrap(value)
+}
+
+// unwrap returns the object or list that a string holds, or else the value.
+func unwrap(value any) any {
+	var inner any
+	if text, ok := value.(string); ok && strings.IndexAny(text, "{[") == 0 && agent.Unmarshal([]byte(text), &inner) == nil {
+		return inner
 	}
 	return value
 }
@@ -73,11 +79,7 @@ func hunksOf(value any, named func(path string) bool) (hunks []hunk) {
 			return []hunk{{lines: compare(nil, split(whole))}}
 		}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			inner := value[name]
-			if text, ok := inner.(string); ok && strings.HasPrefix(text, "[") {
-				_ = agent.Unmarshal([]byte(text), &inner) // else it stays a string
-			}
-			hunks = append(hunks, hunksOf(inner, named)...)
+			hunks = append(hunks, hunksOf(unwrap(value[name]), named)...)
 		}
 	}
 	return hunks

@@ -80,8 +80,9 @@ func (t *target) agreement(o outcome, i, at int) (sum int) {
 	return sum
 }
 
-// writtenBy returns the hunk that added the line, with the line marked.
-func (t *target) writtenBy(hunks []hunk) (found []Line, doubt Doubt) {
+// writtenBy returns the hunk that added the line, with the line marked, and whether it
+// wrote only a part of it.
+func (t *target) writtenBy(hunks []hunk) (found []Line, part bool, doubt Doubt) {
 	best := -1
 	for _, h := range hunks {
 		o := outcomeOf(h)
@@ -98,18 +99,18 @@ func (t *target) writtenBy(hunks []hunk) (found []Line, doubt Doubt) {
 					elsewhere = max(elsewhere, t.agreement(o, i, at))
 				}
 			}
-			own := weight(o.texts[i])
-			if elsewhere > here || own == 0 && here == 0 {
+			own, whole := weight(o.texts[i]), o.texts[i] == t.lines[t.at]
+			if elsewhere > here || here == 0 && (own == 0 || !whole && own < telling/3) {
 				continue
 			}
-			best, found, doubt = here, slices.Clone(h.lines), ""
+			best, found, part, doubt = here, slices.Clone(h.lines), !whole, ""
 			found[place].Asked = true
-			if elsewhere == here || here == 0 && own < telling && (o.texts[i] != t.lines[t.at] || len(o.texts) > 1) {
+			if elsewhere == here || here == 0 && own < telling && (!whole || len(o.texts) > 1) {
 				doubt = CommonLine
 			}
 		}
 	}
-	return found, doubt
+	return found, part, doubt
 }
 
 // quotedBy reports whether a command holds the line's text.

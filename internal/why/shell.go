@@ -24,9 +24,10 @@ func scriptsOf(arguments any) (scripts []string, dir string) {
 		}
 		scripts = append(scripts, shell.Join(words))
 	}
-	list, isList := member(object, "commands").([]any)
+	commands := unwrap(member(object, "commands"))
+	list, isList := commands.([]any)
 	if !isList {
-		list = []any{member(object, "commands")}
+		list = []any{commands}
 	}
 	for _, item := range list {
 		if text, ok := item.(string); ok {

@@ -76,6 +76,8 @@ type Change struct {
 	// Action is wrote, edited or deleted.
 	Action string `json:"action"`
 	Path   string `json:"path"`
+	// Part says that it wrote only a part of the line that was asked about.
+	Part bool `json:"part,omitzero"`
 	// Worktree is set if it happened in another checkout of the repository.
 	Worktree string `json:"worktree,omitzero"`
 	// Doubts is empty if the change is sure.
@@ -282,8 +284,8 @@ func (a *asker) describe(e effect, arguments any, dir string) *Change {
 		for _, h := range hunks {
 			lines = append(lines, h.lines...)
 		}
-	} else if found, doubt := a.line.writtenBy(hunks); found != nil {
-		lines, c.Doubts = found, []Doubt{doubt}
+	} else if found, part, doubt := a.line.writtenBy(hunks); found != nil {
+		lines, c.Part, c.Doubts = found, part, []Doubt{doubt}
 	} else {
 		return nil
 	}
