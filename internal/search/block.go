@@ -12,7 +12,7 @@ import (
 )
 
 // indexVersion is part of each page's checksum, so a block of another version is built anew.
-const indexVersion = 1
+const indexVersion = 2
 
 // A block has 4,096, 512 or 64 leaves.
 const largest, smallest, step = 12, 6, 3

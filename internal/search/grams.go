@@ -6,9 +6,10 @@ import (
 	"slices"
 )
 
-// The index says which capsules have which grams: runs of one, two and three bytes, and a
-// quarter of those of five. Grams are hashed into buckets, and so may share one. Each sort
-// has buckets of its own, or a rare kanji would share its bucket with "the".
+// The index says which capsules have which grams: runs of one, two and three bytes, a
+// quarter of those of five, and each word with the ends of its neighbours, which tells a
+// phrase from its common words. Grams are hashed into buckets, and so may share one. Each
+// sort has buckets of its own, or a rare kanji would share its bucket with "the".
 const (
 	buckets = 1 << 16
 
@@ -20,11 +21,12 @@ const (
 
 func spread(hash uint64, from, to uint64) uint16 { return uint16(from + (hash>>32)*(to-from)>>32) }
 
-// eachGram calls fn with the buckets of the grams that end at each byte of a text. Where
-// there is no gram of some length, a shorter one's bucket stands in.
+// eachGram calls fn with the buckets of a text's grams, four at a time. Where there is no
+// gram of some length, a shorter one's bucket stands in. A part of a text has no others.
 func eachGram(text string, fn func(one, two, three, five uint16)) {
 	const mix = 0x9e3779b97f4a7c15
 	var window uint64
+	space := 0 // the last that ended a word
 	for i := range len(text) {
 		window = window<<8 | uint64(text[i])
 		one := uint16(text[i])
@@ -44,6 +46,19 @@ func eachGram(text string, fn func(one, two, three, five uint16)) {
 			five = spread(hash, longFrom, buckets)
 		}
 		fn(one, two, three, five)
+		if text[i] != ' ' || i == 0 || text[i-1] == ' ' {
+			continue
+		}
+		if space >= 3 && i-space < 24 && i+4 <= len(text) {
+			var hash uint64
+			for j := space - 3; j < i+4; j++ {
+				hash = (hash ^ uint64(text[j])) * mix
+			}
+			hash = (hash ^ hash>>29) * mix
+			// Two buckets, since a long text is in many by chance.
+			fn(one, two, spread(hash, longFrom, buckets), spread(hash*mix, longFrom, buckets))
+		}
+		space = i
 	}
 }
 
