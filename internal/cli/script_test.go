@@ -39,7 +39,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": cmdStatus, "capture": cmdCapture, "json": cmdJSON, "harmless": cmdHarmless,
-			"fits": cmdFits, "copydir": cmdCopyDir, "age": cmdAge,
+			"fits": cmdFits, "copydir": cmdCopyDir, "age": cmdAge, "expand": cmdExpand,
 		},
 	})
 }
@@ -103,6 +103,13 @@ func cmdJSON(ts *testscript.TestScript, neg bool, args []string) {
 	if value != args[1] && string(text) != args[1] {
 		ts.Fatalf("%s is %s, want %s", args[0], text, args[1])
 	}
+}
+
+// expand FILE replaces $WORK in a file with the script's folder, written with slashes.
+func cmdExpand(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) == 1, "expand FILE")
+	text := strings.ReplaceAll(ts.ReadFile(args[0]), "$WORK", filepath.ToSlash(ts.Getenv("WORK")))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 }
 
 // harmless checks that neither stream holds a character that a terminal would obey.

@@ -132,13 +132,18 @@ func (names sessionNames) add(r *ledger.Reader, agent, session string) {
 	if names[[2]string{agent, session}] != "" {
 		return
 	}
-	c := format.Chain{Agent: agent, Session: session}
-	name := shortNames{session}.of(c)
-	for _, longer := range []string{session, agent + "/" + session} {
-		if found, err := r.Find(name); err != nil || found.Agent != agent || found.Session != session {
-			name = term.Command(longer, 400)
-		}
+	finds := func(name string) bool {
+		found, err := r.Find(name)
+		return err == nil && found.Agent == agent && found.Session == session
 	}
+	name := shortNames{session}.of(format.Chain{Agent: agent, Session: session})
+	for name != session && strings.HasPrefix(session, name) && (strings.HasSuffix(name, "-") || !finds(name)) {
+		name = session[:len(name)+1]
+	}
+	if name == session && !finds(name) {
+		name = agent + "/" + session
+	}
+	name = term.Command(name, 400)
 	names[[2]string{agent, session}] = name
 }
 
@@ -171,7 +176,8 @@ func (a *app) printHits(result *search.Hits, names sessionNames) error {
 		h := hits[0]
 		name := names.of(h.Agent, h.Session)
 		about := strings.TrimRight("  "+term.Line(h.Agent, 20)+"  "+term.Line(folderName(h.Dir), 30), " ") + "  "
-		screen.Println(screen.Paint(term.Accent, name), about, screen.Paint(term.Faint, term.Line(h.Title, room(screen, term.Width(name+about), 120))))
+		heading := screen.Paint(term.Accent, name) + about + screen.Paint(term.Faint, term.Line(h.Title, 120))
+		screen.Println(ansi.Truncate(strings.TrimRight(heading, " "), max(room(screen, 0, 1000), term.Width(name)+1), "…"))
 		for _, h := range hits {
 			printHit(screen, h)
 		}
@@ -208,7 +214,7 @@ func printHit(screen *term.Screen, h search.Hit) {
 	if h.Tool != "" && !slices.ContainsFunc(h.Excerpts, func(e search.Excerpt) bool { return plainExcerpt(e) == h.Summary }) {
 		subject = strings.TrimRight(" "+term.Command(within(h.Dir, h.Summary), room(screen, term.Width(lead+label+state)+1, 120)), " ")
 	}
-	screen.Println(screen.Paint(term.Faint, lead), screen.Paint(term.Strong, label), screen.Paint(term.Warn, state), subject)
+	screen.Println(ansi.Truncate(screen.Paint(term.Faint, lead)+screen.Paint(term.Strong, label)+screen.Paint(term.Warn, state)+subject, room(screen, 0, 1000), "…"))
 	for _, e := range h.Excerpts {
 		lead := "        "
 		if h.Tool != "" && e.Kind != search.Call && e.Kind != search.Gate {

@@ -2,6 +2,7 @@ package search_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"os"
@@ -73,8 +74,12 @@ func TestTheIndexIsUsedAndNotBelieved(t *testing.T) {
 // from the files is the pages that were made from it.
 func TestErasingLeavesNothingInTheIndex(t *testing.T) {
 	ledgertest.OnEachStore(t, func(t *testing.T) {
-		l, x := indexedSample(t)
-		traces := [][]byte{[]byte("wrong_sum")}
+		l, secret := sample(t), rand.Text() // other tests' ledgers are in the same database
+		l.MustAppend(write("c", capsule.Spec{Key: "p", Prompt: "the total is " + secret}))
+		pad(l, "pad", 64)
+		x := indexOf(t, l)
+		update(t, x)
+		traces := [][]byte{[]byte(secret)}
 		for page := range 8 {
 			var data []byte
 			must(t, direct(t, l).QueryRow("SELECT data FROM search_index WHERE page = $1 ORDER BY block LIMIT 1", page).Scan(&data))
@@ -105,11 +110,11 @@ func TestErasingLeavesNothingInTheIndex(t *testing.T) {
 		if n := len(left()); n < 5 {
 			t.Fatalf("before the erasure the files have only %d of %d traces", n, len(traces))
 		}
-		eraseText(t, l, "wrong_sum")
+		eraseText(t, l, secret)
 		if found := left(); found != nil {
 			t.Errorf("the files still have %s", found)
 		}
-		if update(t, x); find(t, l, x, search.Query{Text: "total"}) != "b0 a3 a1" {
+		if update(t, x); find(t, l, x, search.Query{Text: "total"}) != "b0 a2 a1" {
 			t.Error("the rest is not found as before")
 		}
 	})
