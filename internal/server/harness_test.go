@@ -33,10 +33,14 @@ func start(t *testing.T, tweaks ...func(*server.Options)) *site {
 	return serve(t, ledgertest.New(t), tweaks...)
 }
 
+func settings(t testing.TB, l *ledgertest.Ledger) *config.Config {
+	machine := agent.Machine{Home: t.TempDir(), OS: runtime.GOOS, Getenv: func(string) string { return "" }}
+	return &config.Config{Home: l.Home, DB: l.Location, Machine: machine}
+}
+
 func serve(t *testing.T, l *ledgertest.Ledger, tweaks ...func(*server.Options)) *site {
 	t.Helper()
-	machine := agent.Machine{Home: t.TempDir(), OS: runtime.GOOS, Getenv: func(string) string { return "" }}
-	options := server.Options{Ledger: l.Ledger, Config: &config.Config{Home: l.Home, DB: l.Location, Machine: machine}}
+	options := server.Options{Ledger: l.Ledger, Config: settings(t, l)}
 	for _, tweak := range tweaks {
 		tweak(&options)
 	}

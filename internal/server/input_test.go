@@ -7,9 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
@@ -55,7 +58,8 @@ func (u user) raw(framing, body string) net.Conn {
 }
 
 func statusOn(conn net.Conn) int {
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	must(0, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -141,4 +145,33 @@ func TestCleaningTwiceChangesNothing(t *testing.T) {
 		}
 		equal(t, fmt.Sprint("capsule ", i, " is the same"), bytes.Equal(content(c), content(twice[i])), true)
 	}
+}
+
+// FuzzBodies wants every body either taken or blamed, and never a fault of the server.
+func FuzzBodies(f *testing.F) {
+	routes := []string{"specs", "writes", "positions", "gated", "decisions", "completions", "erasures/plan", "erasures", "tokens"}
+	for i, body := range []string{
+		`{"agent":"a","session":"s","specs":[null,{"key":"1","tool":"t","arguments":{"a":1,"a":"\ud800"}}]}`,
+		`{"writes":[{"positions":[{"name":"","version":-7,"value":""},{"name":"","value":""}]},{"agent":"a","session":"s","fresh":true,"specs":[{"key":"k"}]}]}`,
+		`{"machine":"\u0000","names":["","\u0000"]}`,
+		`{"agent":"a","session":"s","cwd":"C:\\x"}`,
+		`{"agent":"a","session":"s","tool":"bash","arguments":{"command":"ls","command":1e999},"place":{"project":"","project_policy":"ask: ["}}`,
+		`{"agent":"a","session":"s","call_id":"c","tool":"t","status":"odd","result":"\u0000"}`,
+		`{"session":"last","sequence":-1}`,
+		`{"plan":{"sessions":[{"agent":"purser","session":"ledger","capsules":[{"sequence":0}]}]},"reason":"r"}`,
+		`{"person":"p","role":"agent","expires_at":"9999-12-31T23:59:59.5Z"}`,
+	} {
+		f.Add(uint8(i), body)
+	}
+	l := ledgertest.New(f)
+	s := must(server.New(f.Context(), server.Options{Ledger: l.Ledger, Config: settings(f, l)}))
+	f.Cleanup(s.Close)
+	lent := must(s.Lend(f.Context(), "ada"))
+	f.Fuzz(func(t *testing.T, route uint8, body string) {
+		w := httptest.NewRecorder()
+		s.ServeHTTP(w, user{&site{t: t, url: "http://localhost"}, lent}.request("POST /v1/"+routes[int(route)%len(routes)], body))
+		if w.Code >= 500 || !jsontext.Value(w.Body.Bytes()).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+			t.Errorf("%d %s", w.Code, w.Body)
+		}
+	})
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 	"github.com/purser-project/purser/internal/server"
 )
@@ -36,7 +35,7 @@ func TestASocketAndTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
 	defer lender.Close()
 	secure := must(server.Listen("0", server.Exposure{TLS: &tls.Config{Certificates: lender.TLS.Certificates}}))
-	s := must(server.New(t.Context(), server.Options{Ledger: l.Ledger, Config: &config.Config{Home: l.Home}}))
+	s := must(server.New(t.Context(), server.Options{Ledger: l.Ledger, Config: settings(t, l)}))
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() { done <- s.Serve(ctx, socket, secure) }()

@@ -154,6 +154,9 @@ func TestTokensEnd(t *testing.T) {
 		admin.refused("POST /v1/tokens", `{"person":"x","role":"agent","policy":"../policy"}`, 422, "policy's name")
 		admin.refused("POST /v1/tokens", `{"person":"x","role":"king"}`, 422, "role")
 
+		ok[any](admin, "POST /v1/keys/rotate", `{}`)
+		ok[api.Sealed](user{other, admin.NewToken}, "POST /v1/specs", note("s", "1", "tokens and the other server outlive a rotation"))
+
 		// Whoever can edit the database, but has no keys, cannot widen a token.
 		viewer := s.as("eve", api.Viewer)
 		name := []byte("token/" + viewer.ID)

@@ -56,8 +56,8 @@ func Check(r api.TokenRequest) error {
 		return fmt.Errorf("the role %q is not one of agent, viewer, approver, admin", r.Role)
 	case !r.Expires.IsZero() && !r.Expires.After(time.Now()):
 		return errors.New("the token would have expired already")
-	case r.Expires.UTC().Year() > 9999:
-		return errors.New("a token must expire before the year 10000, or never")
+	case r.Expires.UTC().Year() >= 9999:
+		return errors.New("a token must expire before the year 9999, or never")
 	}
 	return nil
 }
