@@ -43,7 +43,7 @@ func searchSpeed(b *bench) {
 	}{
 		{"a word that is nowhere", "kubernetes", 1},
 		{"one command", rare, 0},
-		{"a phrase of common words", "order price shelf", 0},
+		{"an absent phrase of common words", "order price shelf", 1},
 		{"a common word", "handler", 0},
 	} {
 		took := interleave(7,
