@@ -64,6 +64,9 @@ type Batch struct {
 	Progress int64
 	// More says that another batch may follow at once.
 	More bool
+	// Idle says that the adapter understood all that it read, so that having no specs
+	// is no fault. A source that gives none and does not say this is reported.
+	Idle bool
 }
 
 // A Machine is the part of the user's environment that decides where an agent

@@ -172,7 +172,7 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	}
 	// The transcript goes first, so that what only the payload knows follows its prompt.
 	summary, err := recorder.Record(ctx, finder.Sources)
-	if event.Starts { // so far it may hold only a long system prompt
+	if event.Starts { // so far it may hold only a header, of a kind that is new to us
 		summary.Problems = slices.DeleteFunc(summary.Problems, func(err error) bool { return errors.Is(err, record.ErrNothingRead) })
 	}
 	if err == nil && len(event.Specs) > 0 {

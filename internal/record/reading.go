@@ -43,7 +43,8 @@ func (r *reading) read(t *task) (err error) {
 		}
 	}()
 	name, stamp := t.Adapter.Info().Name, t.Stamp
-	first, told := len(t.state) == 0, false
+	// A source has no state until it has given a spec, so it is judged whole each time.
+	told, idle := len(t.state) > 0, true
 	var behind int64
 	t.stamp = ""
 	for batch, err := range t.Adapter.Read(t.Source.Source, t.state) {
@@ -64,28 +65,28 @@ func (r *reading) read(t *task) (err error) {
 			}
 			told = true
 		}
+		if !told {
+			idle = idle && batch.Idle
+			continue
+		}
 		if t.state = batch.State; !batch.More {
 			t.stamp = stamp
 		}
 		r.batch(t, name, batch, min(batch.Progress, t.Size)-behind)
 		behind = min(batch.Progress, t.Size)
 	}
+	if !told && !idle && t.Size > 0 {
+		return ErrNothingRead // with no position stored, a newer purser will read it
+	}
 	if t.stamp == "" {
 		t.stamp = stamp
 		r.add(step{Write: ledger.Write{Swaps: t.swap()}, progress: t.Size - behind})
 	}
-	if first && !told && t.Size > quietSize && r.Session == "" {
-		return ErrNothingRead
-	}
 	return nil
 }
 
-// ErrNothingRead reports a large transcript in which the adapter found nothing.
+// ErrNothingRead reports a transcript that gave nothing, and is not known to be an empty session.
 var ErrNothingRead = errors.New("it holds nothing that purser can read; a newer purser may know its format")
-
-// quietSize is how large a transcript may be without a word or a call in it: agents
-// leave such files for sessions that were opened and closed again.
-const quietSize = 64 << 10
 
 // batch adds a batch in steps of bounded size. Only the last moves the position.
 func (r *reading) batch(t *task, name string, batch agent.Batch, progress int64) {

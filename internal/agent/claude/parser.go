@@ -74,6 +74,8 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 		specs = queued(&r, specs)
 	case r.Type == "system":
 		specs = system(&r, specs)
+	case !bookkeeping(r.Type):
+		return nil, jsonl.ErrUnknownType
 	}
 	for i := before; i < len(specs); i++ {
 		specs[i].Timestamp, specs[i].AgentID, specs[i].Env = r.at, r.actor, p.environment()
@@ -85,6 +87,16 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 		}
 	}
 	return specs, nil
+}
+
+// bookkeeping reports whether rows of a type are known to hold nothing to seal.
+func bookkeeping(kind string) bool {
+	switch kind {
+	case "summary", "file-history-snapshot", "queue-operation", "progress", "permission-mode", "mode", "last-prompt",
+		"custom-title", "ai-title", "agent-name", "agent-color", "agent-setting", "tag", "pr-link", "worktree-state", "cost-state", "atis-latch":
+		return true
+	}
+	return false
 }
 
 // follow keeps what a row says of its surroundings.

@@ -140,6 +140,8 @@ func parse(path string, doc *document) agent.Batch {
 	default:
 		t = readSession(path, doc)
 	}
+	// The screen mostly repeats the history, so it may well add nothing.
+	t.Idle = doc.listed && (len(doc.items) == 0 || filepath.Base(path) == screenFile)
 	if len(doc.rest.text) > 0 {
 		t.gap(doc.rest, "the rest of the file is not JSON of Cline's")
 	}

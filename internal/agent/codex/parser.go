@@ -97,8 +97,21 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 	}
 	if len(specs) > before {
 		p.stamp(r, specs[before:])
+	} else if !p.Begun && !p.Thread.copied(r) && !opening(r) {
+		return nil, jsonl.ErrUnknownType
 	}
 	return specs, nil
+}
+
+// opening reports whether a row is one that Codex writes before the first prompt.
+func opening(r *row) bool {
+	switch r.Type {
+	case "session_meta", "turn_context", "world_state", "event_msg", "token_usage_record", "inter_agent_communication_metadata":
+		return true
+	case "response_item":
+		return r.Payload.Type == "message"
+	}
+	return r.RecordType == "state"
 }
 
 // stamp gives a row's specs their time and surroundings.

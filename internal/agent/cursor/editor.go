@@ -192,7 +192,7 @@ func bubbleKey(composer, bubble string) string { return "bubbleId:" + composer +
 func readComposer(v *livedb.View, src agent.Source, at *place) (b agent.Batch, err error) {
 	id, folder, _ := strings.Cut(src.Part, "\t")
 	value, err := fetch(v, valueQuery, composerPrefix+id)
-	if b.Session = id; err != nil || len(value) == 0 {
+	if b.Session, b.Idle = id, true; err != nil || len(value) == 0 {
 		return b, err
 	}
 	var c composer
@@ -235,7 +235,7 @@ func readComposer(v *livedb.View, src agent.Source, at *place) (b agent.Batch, e
 		case !final && c.writing(i, &m):
 		default:
 			w.model = cmp.Or(m.Model.Name, c.Model.Name)
-			b.Specs = m.specs(b.Specs, &w, own)
+			b.Specs, b.Idle = m.specs(b.Specs, &w, own), false
 		}
 		// The latest turn is read again, since results and token counts are filled in later.
 		at.pass(i, own, final)

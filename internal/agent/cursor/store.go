@@ -101,7 +101,7 @@ type store struct {
 
 func readStore(v *livedb.View, src agent.Source, at *place) (b agent.Batch, err error) {
 	value, err := fetch(v, "SELECT value FROM meta WHERE key = ?", "0")
-	if err != nil || len(value) == 0 {
+	if b.Idle = true; err != nil || len(value) == 0 {
 		return b, err
 	}
 	if plain, err := hex.AppendDecode(nil, value); err == nil {
@@ -154,8 +154,9 @@ func (s *store) read(b *agent.Batch, src agent.Source) error {
 		case reason != "":
 			b.Specs = append(b.Specs, gap(src.Path, "blob "+s.ids[i], blob, reason))
 		case m.Role == "user":
-			b.Specs = s.user(b.Specs, i, &m)
+			b.Specs, b.Idle = s.user(b.Specs, i, &m), b.Idle && textOf(partsOf(m.Content)) != ""
 		case m.Role != "system":
+			b.Idle = false
 			if b.Specs, err = s.parts(b.Specs, i, &m); err != nil {
 				return err
 			}

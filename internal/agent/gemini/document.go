@@ -69,7 +69,7 @@ func readDocument(src agent.Source) iter.Seq2[agent.Batch, error] {
 		}
 		p := &parser{path: src.Path}
 		p.begin(&document.header)
-		var batch agent.Batch
+		batch := agent.Batch{Idle: document.Messages != nil}
 		for i, text := range document.Messages {
 			var m message
 			if jsonl.Decode(text, &m) != nil || m.Type == "" {
@@ -78,6 +78,7 @@ func readDocument(src agent.Source) iter.Seq2[agent.Batch, error] {
 				batch.Specs = append(batch.Specs, gap.Spec(strconv.Itoa(i)))
 			} else {
 				batch.Specs = p.message(&m, text, false, batch.Specs)
+				batch.Idle = batch.Idle && m.plain()
 			}
 			batch.Progress += int64(len(text))
 			if len(batch.Specs) >= batchSpecs {

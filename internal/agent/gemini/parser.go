@@ -64,11 +64,22 @@ func (p *parser) Parse(record jsonl.Record, specs []capsule.Spec) ([]capsule.Spe
 	case r.Type != "":
 		text, _ := r.said()
 		p.Restating = r.Model == "" && (p.Restating || r.Type == "user" && isSummary(text) || r.Type == "gemini" && text == summaryTaken)
-		return p.message(&r.message, record.Text, p.Restating, specs), nil
+		parsed := p.message(&r.message, record.Text, p.Restating, specs)
+		if len(parsed) == len(specs) && !r.plain() {
+			return nil, jsonl.ErrUnknownType
+		}
+		return parsed, nil
 	case r.SessionID != "":
 		return p.history(&r.header, specs), nil
 	}
 	return nil, errors.New("neither a header, a message nor an edit")
+}
+
+// plain reports whether a message has words where we look for them, so that one which
+// gives no spec was passed over on purpose.
+func (m *message) plain() bool {
+	text, _ := m.said()
+	return text != ""
 }
 
 // begin takes the session from the first header.

@@ -25,13 +25,18 @@ import (
 // same wherever the file was cut.
 type Parser interface {
 	// Parse appends the specs of one record. They must not share memory with it.
-	// An error turns the record into a gap.
+	// An error turns the record into a gap, unless it is [ErrUnknownType].
 	Parse(r Record, specs []capsule.Spec) ([]capsule.Spec, error)
 	// Session returns the chain of the specs so far and the folder that it began in.
 	// Until the records have told, it returns known as false, with a guess that is
 	// used only if the file ends first.
 	Session() (id, dir string, known bool)
 }
+
+// ErrUnknownType is a parser's answer to a record of a type that it does not know.
+// Agents keep adding such types, so the record is passed over. But a file that has
+// them and gives no spec is taken for a new layout, not for an empty session.
+var ErrUnknownType = errors.New("a record of an unknown type")
 
 // A Record is one line that is not blank.
 type Record struct {
@@ -105,6 +110,8 @@ type reader struct {
 	file   *file
 	size   int64
 	parser Parser
+	// puzzled says that something was passed over without being understood.
+	puzzled bool
 }
 
 func (r *reader) resume(state []byte, version int) bool {
@@ -123,6 +130,8 @@ func (r *reader) batch() (b agent.Batch, err error) {
 			if err == nil || errors.Is(err, io.EOF) {
 				b.More, err = false, nil
 			}
+			// A record that is still being written is an object that has not ended.
+			r.puzzled = r.puzzled || len(l.text) > 0 && (l.text[0] != '{' || firstObject(l.text) > 0)
 			break
 		}
 		before := len(b.Specs)
@@ -140,7 +149,7 @@ func (r *reader) batch() (b agent.Batch, err error) {
 	}
 	b.Session, b.Dir, _ = r.parser.Session()
 	r.Check, r.Parser = r.file.check(r.Offset), jsontext.Value(agent.Raw(r.parser))
-	b.State, b.Progress = agent.Raw(r.place), r.file.progress()
+	b.State, b.Progress, b.Idle = agent.Raw(r.place), r.file.progress(), !r.puzzled
 	return b, err
 }
 
@@ -212,6 +221,9 @@ func (r *reader) record(l line, specs []capsule.Spec) (parsed []capsule.Spec, re
 	}
 	parsed, err := r.parser.Parse(Record{l.text, r.Records, r.Offset}, specs)
 	switch {
+	case errors.Is(err, ErrUnknownType) && string(l.text) != "null":
+		r.puzzled = true
+		return specs, ""
 	case agent.Malformed(err):
 		return nil, "not valid JSON"
 	case err != nil || string(l.text) == "null": // which decodes into any struct

@@ -113,10 +113,10 @@ func read(s store, size int64, state []byte, yield func(agent.Batch, error) bool
 		if p.from != next {
 			saved, next = p.from, p.from
 		}
-		b := agent.Batch{Session: p.top, Dir: p.topDir}
+		b := agent.Batch{Session: p.top, Dir: p.topDir, Idle: true}
 		for i := range p.messages {
 			m := p.decode(&p.messages[i])
-			b.Specs = m.specs(b.Specs)
+			b.Specs, b.Idle = m.specs(b.Specs), b.Idle && m.at == p.last && len(m.parts) == 0 // parts follow their message
 			// The newest message is always read again: a fork writes it before its parts.
 			keep := saved == next && m.over && m.at.before(p.last)
 			if next.At, next.Count = m.at, next.Count+1; keep {

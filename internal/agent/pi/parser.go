@@ -70,7 +70,19 @@ func (p *parser) Parse(r jsonl.Record, specs []capsule.Spec) ([]capsule.Spec, er
 		p.ID = cmp.Or(p.ID, p.guess)
 		specs[i].Timestamp, specs[i].Env = cmp.Or(e.Timestamp, e.Message.Timestamp).Time(), p.env
 	}
+	if len(specs) == before && !bookkeeping(&e) {
+		return nil, jsonl.ErrUnknownType
+	}
 	return specs, nil
+}
+
+// bookkeeping reports whether an entry is known to hold nothing to seal.
+func bookkeeping(e *entry) bool {
+	switch e.Type {
+	case "session", "session_info", "model_change", "thinking_level_change", "label", "custom":
+		return true
+	}
+	return e.Message.Role == "system"
 }
 
 // part returns the spec for the nth part of an entry.
