@@ -48,6 +48,9 @@ type Source struct {
 	Stamp    string
 	Size     int64
 	Modified time.Time
+	// Created is when the session began, if a [Splitter] knows. The oldest source is
+	// read first, and so holds the history that it shares with its forks.
+	Created time.Time
 }
 
 // A Batch is the next stretch of a source. It is sealed together with its State,

@@ -98,18 +98,32 @@ func changed(ctx context.Context, sink Sink, sources []Source) ([]task, error) {
 func order(tasks []task) {
 	stems := make(map[string]time.Time, len(tasks))
 	for i := range tasks {
-		stems[strings.TrimSuffix(tasks[i].Path, filepath.Ext(tasks[i].Path))] = tasks[i].Modified
+		t := &tasks[i]
+		t.rank = t.began()
+		stems[strings.TrimSuffix(t.Path, filepath.Ext(t.Path))] = t.rank
 	}
 	for i := range tasks {
 		t := &tasks[i]
-		t.rank = t.Modified
 		for dir, up := filepath.Dir(t.Path), 0; up < 4; dir, up = filepath.Dir(dir), up+1 {
-			if modified, ok := stems[dir]; ok {
-				t.rank = modified
+			if began, ok := stems[dir]; ok {
+				t.rank = began
 			}
 		}
 	}
 	slices.SortFunc(tasks, func(a, b task) int { return cmp.Or(a.rank.Compare(b.rank), strings.Compare(a.name, b.name)) })
+}
+
+// began is the best guess at when a source was begun, since a parent may go on after its
+// fork. A copy of a file is born anew, but often keeps the time of its last change.
+func (t *task) began() time.Time {
+	created := t.Created
+	if created.IsZero() && t.Part == "" {
+		created = born(t.Path)
+	}
+	if created.IsZero() || created.After(t.Modified) {
+		return t.Modified
+	}
+	return created
 }
 
 func (t *task) swap() []ledger.Swap {

@@ -103,7 +103,7 @@ func splitEditor(file agent.Source, session string) ([]agent.Source, error) {
 }
 
 func (c *composer) source(file agent.Source, id string) agent.Source {
-	file.Part = id
+	file.Part, file.Created = id, c.Created.Time()
 	if at := cmp.Or(c.Updated, c.Created).Time(); !at.IsZero() {
 		file.Modified = at
 	}

@@ -13,7 +13,7 @@ import (
 
 // The database also holds the user's credentials, in tables that no query here names.
 
-const sessionColumns = "SELECT id, parent_id, directory, version, time_updated FROM session"
+const sessionColumns = "SELECT id, parent_id, directory, version, time_updated, time_created FROM session"
 
 func sessionIn(r livedb.Row) session {
 	return session{ID: r.Text(0), ParentID: r.Text(1), Directory: r.Text(2), Version: r.Text(3)}
@@ -41,16 +41,17 @@ func splitDatabase(file agent.Source, only string) (sources []agent.Source, err 
 			return cmp.Or(err, errors.New("it lacks the tables session, message and part; a newer purser may know its format"))
 		}
 		var sessions []session
-		byID, updated := map[string]session{}, map[string]int64{}
+		byID, updated, created := map[string]session{}, map[string]int64{}, map[string]int64{}
 		err := v.Query(query, func(r livedb.Row) error {
 			s := sessionIn(r)
-			sessions, byID[s.ID], updated[s.ID] = append(sessions, s), s, r.Int(4)
+			sessions, byID[s.ID], updated[s.ID], created[s.ID] = append(sessions, s), s, r.Int(4), r.Int(5)
 			return nil
 		}, args...)
 		for _, s := range sessions {
 			// With its parent's time and a longer name, a sub-agent is read after the call that started it.
 			top := topOf(s, func(id string) (session, bool) { s, ok := byID[id]; return s, ok }).ID
 			src := agent.Source{Path: file.Path, Part: s.ID, Modified: time.UnixMilli(cmp.Or(updated[top], updated[s.ID]))}
+			src.Created = time.UnixMilli(cmp.Or(created[top], created[s.ID]))
 			if top != s.ID {
 				src.Part = top + "/" + s.ID
 			}

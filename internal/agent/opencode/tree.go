@@ -88,6 +88,7 @@ func (t tree) split(file agent.Source, only string) []agent.Source {
 	}
 	if info, err := os.Stat(filepath.Join(filepath.Dir(file.Path), top+".json")); err == nil && top != s.ID {
 		file.Modified = info.ModTime().Add(1) // so that it follows the call that started it
+		file.Created = file.Modified
 	}
 	ids, _ := list(t.dir("message", s.ID)) // reading reports the error
 	stamp := []string{file.Stamp, fmt.Sprint(len(ids))}

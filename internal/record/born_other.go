@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !windows
+
+package record
+
+import "time"
+
+func born(string) time.Time { return time.Time{} }
