@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -39,6 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
   csv       a capsule to a row, not signed
   markdown  the timeline for people to read, not signed
 
+Without --format, a PATH that ends in .html, .jsonl, .csv or .md gives that format.
 A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 		Example: "  purser export last --out review.zip\n  purser export --project . --since 7d --format csv --out week.csv\n" +
 			"  purser export 4f2a --seq 17 --out one.zip",
@@ -50,6 +53,9 @@ A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "prove that the log extends the checkpoint in `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, sessions []string) (err error) {
 		options := export.Options{Folder: export.IsArchive(out) || out != "" && os.IsPathSeparator(out[len(out)-1])}
+		if !cmd.Flags().Changed("format") {
+			name = cmp.Or(formatOf(out), name)
+		}
 		if options.Format, err = export.ParseFormat(name); err != nil {
 			return err
 		}
@@ -93,6 +99,17 @@ A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 	return cmd
 }
 
+// formatOf returns the format that a file's name asks for, if it is plain which.
+func formatOf(path string) string {
+	switch extension := strings.ToLower(filepath.Ext(path)); extension {
+	case ".csv", ".jsonl", ".html":
+		return extension[1:]
+	case ".md":
+		return string(export.Markdown)
+	}
+	return ""
+}
+
 // selectSessions returns those of the named sessions, or of all, that pass a filter.
 func selectSessions(r *ledger.Reader, names []string, f ledger.Filter) (chains []format.Chain, err error) {
 	if len(names) == 0 {
@@ -124,11 +141,20 @@ func (a *app) printExported(s *export.Summary, path string) error {
 	}
 	fmt.Fprintf(w, "Exported %s of %s%s.\nIt discloses:\n", term.Count(s.Capsules, "capsule"), term.Count(s.Sessions, "session"), to)
 	fmt.Fprintf(w, "  - their text as it was sealed, with prompts, arguments, results, paths and names (%s)\n", describeKinds(s.Kinds))
+	if s.Excerpt && s.Erased == 0 && s.Kinds[capsule.KindPrompt] == 0 {
+		fmt.Fprintln(w, "  - up to 280 characters of the prompt that led to it, which a capsule quotes")
+	}
 	if s.Erased > 0 {
 		fmt.Fprintf(w, "  - that %d of them had their text erased\n", s.Erased)
 	}
 	if s.Proved {
 		fmt.Fprintf(w, "  - of the ledger's own chain: %s\n", describeKinds(s.Own))
+		if s.Own[format.KindPolicy] > 0 {
+			fmt.Fprintln(w, "  - the whole text of those policies")
+		}
+		if s.Own[format.KindErasure]+s.Own[format.KindHandover] > 0 {
+			fmt.Fprintln(w, "  - the reasons given for those erasures or key changes, and who erased")
+		}
 		fmt.Fprintf(w, "  - that the log has %s, and where these stand in it; of any others, only hashes\n", term.Count(s.LogSize, "capsule"))
 	}
 	for _, warning := range s.Warnings {

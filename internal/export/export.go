@@ -71,6 +71,8 @@ type Summary struct {
 	// Kinds counts the sessions' capsules, and Own those of the ledger's own chain.
 	Kinds map[capsule.Kind]int64 `json:"kinds"`
 	Own   map[capsule.Kind]int64 `json:"own"`
+	// Excerpt says that it holds one capsule, not sessions.
+	Excerpt bool `json:"excerpt"`
 	// Proved says that the export has the checkpoint, and proofs against it.
 	Proved  bool  `json:"proved"`
 	LogSize int64 `json:"log_size"`
@@ -108,6 +110,7 @@ func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
 	}
 	e := &Export{options: o, r: r, Summary: Summary{Format: o.Format, Kinds: map[capsule.Kind]int64{}, Own: map[capsule.Kind]int64{}}}
 	e.Proved = e.IsFolder() || o.Format == JSONL || o.Format == HTML
+	e.Excerpt = o.Sequence != nil
 	chains, err := r.Chains()
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ type proved struct {
 }
 
 // errKeyless ends the check of an export that does not say which keys to trust.
-var errKeyless = errors.New("the export does not begin with the capsule that names its keys")
+var errKeyless = errors.New("the capsule that names the export's keys is missing or changed, if only by a tool that wrote its JSON anew")
 
 func checkProved(ctx context.Context, f *files.File, report *Report, options *Options) error {
 	if len(options.OtherKeys) > 0 {

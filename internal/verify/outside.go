@@ -79,6 +79,8 @@ func (as anchors) finish(report *Report, size int64, options *Options) {
 		case a.held && a.Near:
 		case a.held:
 			report.Vouched = max(report.Vouched, a.Size)
+		case a.Size > size && report.File != nil:
+			report.add(Problem{Reason: fmt.Sprintf("%s: the log had %d leaves, and the file's has only %d: the file is older than the checkpoint, or its ledger was rolled back or cut", a.Source, a.Size, size)})
 		case a.Size > size:
 			report.add(Problem{Reason: fmt.Sprintf("%s: the log had %d leaves, and has only %d: it was rolled back or cut", a.Source, a.Size, size)})
 		default:
