@@ -23,7 +23,7 @@ func hold(content []byte, hooks []Hook) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = Table{j, "a"}.Hold(hooks)
+	err = Table{JSON: j, Agent: "a"}.Hold(hooks)
 	return j.Bytes(), err
 }
 
@@ -144,7 +144,7 @@ func cycle(t fataler, original []byte) ([]byte, bool) {
 	}
 	j, _ := ParseJSON("s.json", content)
 	want := &agent.Hooks{Program: "/bin/p", Home: "/h", Gate: true, Strict: true}
-	if got := (Table{j, "a"}).Setup(POSIX, []Trigger{{Event: "PreToolUse", Guards: true}}).Hooks; !cmp.Equal(got, want) {
+	if got := (Table{JSON: j, Agent: "a"}).Setup(POSIX, []Trigger{{Event: "PreToolUse", Guards: true}}).Hooks; !cmp.Equal(got, want) {
 		t.Fatalf("installed %+v in\n%s", got, content)
 	}
 	if before, _ := ParseJSON("s.json", original); before.Relaxed() == 0 && j.Relaxed() != 0 {
