@@ -29,7 +29,24 @@ func Build(s Statement) (capsule []byte, id string, err error) {
 	text := v.appendObject(make([]byte, 0, 1536), true)
 	id = sum(text)
 	v.set("capsule_id", id)
+	if err := consistent(v); err != nil {
+		return nil, "", err
+	}
 	return v.appendTo(text[:0]), id, nil
+}
+
+// consistent runs the verifier's checks between members; the builder gives each its shape.
+func consistent(capsule value) error {
+	var c verifier
+	c.open(capsule)
+	c.checkDisposition()
+	c.checkEffect()
+	c.checkChain(&link{})
+	c.checkImport()
+	if len(c.Findings) > 0 {
+		return errors.New(c.Findings[0].Detail)
+	}
+	return nil
 }
 
 // overclaim holds the rules that bind a producer, and that a verifier does not enforce.
@@ -38,8 +55,6 @@ func (s *Statement) overclaim() error {
 	switch {
 	case s.Parent == "" && s.Relation != "":
 		return fmt.Errorf("the relation %s needs a parent", quote(s.Relation))
-	case d != nil && d.HumanDisposed && d.Approver != "human":
-		return errors.New(`human_disposed needs the approver "human"`)
 	case d != nil && d.Decision == "accept" && (d.Verdict == "denied" || d.Verdict == "blocked"):
 		return fmt.Errorf(`the verdict %q cannot go with the decision "accept"`, d.Verdict)
 	case e == nil:

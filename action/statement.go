@@ -3,7 +3,7 @@
 // An action capsule says that an action was allowed, refused or carried out. It holds
 // digests in place of content, is named by its own digest, and links to its parent by
 // that name. [Digest] the payloads, [Build] a [Statement] about them, and [Sign] the
-// capsule; whoever gets it calls [Verify] or [VerifyStore], and [Signer].
+// capsule; whoever gets it calls [Verify] or [VerifyStore], and [Result.Signer].
 //
 // Capsules and payloads are JSON texts, because decoding into a struct would lose
 // members that the id covers. Verifying uses no clock, file or network.
