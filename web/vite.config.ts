@@ -22,6 +22,7 @@ function notices(): string {
 function onePage(): Plugin {
   return {
     name: "one-page",
+    apply: (_, { isSsrBuild }) => !isSsrBuild,
     enforce: "post",
     generateBundle(_, bundle) {
       const parts = { script: "", style: "", policy: "", notices: notices() };
@@ -50,6 +51,8 @@ function onePage(): Plugin {
 
 export default defineConfig({
   plugins: [onePage()],
+  // A test builds the verifier for Node, into a folder that has no packages.
+  ssr: { noExternal: true },
   build: {
     outDir: "../internal/page",
     emptyOutDir: false,

@@ -34,6 +34,11 @@ func plus(a, b api.Slot) api.Slot {
 
 func (c *counted) add(row format.Row) error {
 	var text struct {
+		Context struct {
+			Environment struct {
+				Meta format.Meta `json:"purser"`
+			} `json:"environment"`
+		} `json:"context"`
 		Execution struct {
 			Usage map[string]any `json:"resources_used"`
 		} `json:"execution"`
@@ -64,7 +69,10 @@ func (c *counted) add(row format.Row) error {
 	if c.slots[name] == nil {
 		c.slots[name] = map[int64]api.Slot{}
 	}
-	slot.At = row.At.Truncate(slotLength)
+	// What a transcript left undated has the time of sealing, perhaps months later. Its slot has no time.
+	if meta := &text.Context.Environment.Meta; meta.Origin != format.FromTranscript || !row.At.Equal(meta.SealedAt.Truncate(time.Microsecond)) {
+		slot.At = row.At.Truncate(slotLength)
+	}
 	c.slots[name][slot.At.Unix()] = plus(c.slots[name][slot.At.Unix()], slot)
 	return nil
 }
@@ -80,7 +88,7 @@ func (s *Server) activity(ctx context.Context, _ *caller, in *activityQuery) (ap
 	c := &s.counted
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	size, err := logSize(ctx, s.Ledger)
+	size, err := logged(ctx, s, func(_ *ledger.Reader, log format.Log, size *int64) error { *size = log.Size; return nil })
 	for err == nil && c.leaves < size {
 		span := ledger.Span{From: c.leaves, To: min(c.leaves+countStride, size)}
 		if err = s.Ledger.View(ctx, func(r *ledger.Reader) error { return r.Span(span, c.add) }); err == nil {
@@ -94,8 +102,11 @@ func (s *Server) activity(ctx context.Context, _ *caller, in *activityQuery) (ap
 		sessions, err := r.Sessions(ledger.Filter{Agent: in.Agent, Project: in.Project})
 		sums := map[int64]api.Slot{}
 		for _, session := range sessions {
-			for at, slot := range c.slots[[2]string{session.Agent, session.Session}] {
-				if !slot.At.Before(in.Since) && (in.Until.IsZero() || !slot.At.After(in.Until)) {
+			for _, slot := range c.slots[[2]string{session.Agent, session.Session}] {
+				if slot.At.IsZero() {
+					slot.At = session.EndedAt.Truncate(slotLength)
+				}
+				if at := slot.At.Unix(); !slot.At.Before(in.Since) && (in.Until.IsZero() || !slot.At.After(in.Until)) {
 					sums[at] = plus(sums[at], slot)
 				}
 			}

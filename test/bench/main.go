@@ -30,6 +30,7 @@ func measures() []measure {
 		{"unchanged", "record over sessions that have not changed", unchanged},
 		{"scale", "time and memory for 1 GB", scale},
 		{"export", "memory for exporting and verifying a million capsules", exportMemory},
+		{"page", "the explorer's size, first paint and scrolling", explorer},
 		{"size", "the ledger's size against real transcripts", ledgerSize},
 		{"search", "a search of 1 GB against grep", searchSpeed},
 		{"gate", "the gate's hook, also on a million capsules", gateHook},

@@ -41,6 +41,8 @@ export class Reading {
   expected = 0;
   /** All has been checked at least once. */
   done = false;
+  /** How many capsules had been checked when their place in the log last was. */
+  proved = 0;
   error?: Error;
   /** Of a file, the first capsule may be a later one. */
   excerpt = false;
@@ -123,6 +125,7 @@ export class Reading {
       this.standing = await this.verifier.call("prove", ...proofs);
     }
     this.done = true;
+    this.proved = this.items.length;
   }
 
   private async take(rows: Row[]): Promise<void> {

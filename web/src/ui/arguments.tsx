@@ -3,6 +3,7 @@ import { Fragment, h, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Change, Changes } from "../model/changes";
 import { pretty } from "../model/entry";
+import { planOf } from "../model/plan";
 import { isObject } from "../verify/json";
 import { count, plain, relative } from "./format";
 import { Pre } from "./parts";
@@ -37,10 +38,15 @@ function Diff({ change, dir }: { change: Change; dir: string }): VNode {
   );
 }
 
+const BOXES: Record<string, string> = { completed: "☑", in_progress: "▸", pending: "☐" };
+
+function Value({ value, lines }: { value: unknown; lines?: number }): VNode {
+  const plan = planOf(value)?.map((task) => `${BOXES[task.status] ?? `(${task.status})`} ${task.text}`);
+  return <Pre text={plan?.join("\n") ?? (typeof value === "string" ? value : pretty(value))} lines={lines} />;
+}
+
 export function Fields({ value, lines }: { value: unknown; lines?: number }): VNode | null {
-  const spelled = (inner: unknown): string => (typeof inner === "string" ? inner : pretty(inner));
-  if (!isObject(value))
-    return value === null || value === undefined ? null : <Pre text={spelled(value)} lines={lines} />;
+  if (!isObject(value)) return value === null || value === undefined ? null : <Value value={value} lines={lines} />;
   if (Object.keys(value).length === 0) return null;
   return (
     <dl class="fields">
@@ -48,7 +54,7 @@ export function Fields({ value, lines }: { value: unknown; lines?: number }): VN
         <Fragment key={name}>
           <dt>{plain(name)}</dt>
           <dd>
-            <Pre text={spelled(inner)} lines={lines} />
+            <Value value={inner} lines={lines} />
           </dd>
         </Fragment>
       ))}

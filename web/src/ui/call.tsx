@@ -3,7 +3,8 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { changesOf } from "../model/changes";
 import { type Call, type Effect, type Entry, readable, type Step } from "../model/entry";
-import { list, text } from "../verify/json";
+import { planOf } from "../model/plan";
+import { list, object, text } from "../verify/json";
 import type { Name } from "../verify/types";
 import { Arguments, Tally } from "./arguments";
 import { useShared } from "./context";
@@ -59,9 +60,28 @@ const withoutEchoes = (steps: Step[]): Step[] =>
       !steps.some((other) => other.kind === "approval" && other.body.hold === step.body.hold),
   );
 
-function allowedBy({ authority }: Call): string {
-  if (authority.type === "human_approved") return `approved by ${text(authority.approver) || "the user"}`;
-  return [text(authority.type), text(authority.policy_reference)].filter(Boolean).join(", ");
+const AUTHORITIES: Record<string, string> = {
+  autonomous: "Nobody was asked",
+  policy: "Under the agent's own rules",
+  escalated: "Put to a person",
+};
+
+function allowedBy({ authority, steps }: Call): string {
+  const [type, reference] = [text(authority.type), text(authority.policy_reference)];
+  if (type === "human_approved") return `Approved by ${text(authority.approver) || "the user"}`;
+  // Most transcripts do not say who allowed a call, and their capsules are then autonomous.
+  if (type === "autonomous" && !reference) return steps.length > 0 ? "" : "No approval is on record";
+  return [AUTHORITIES[type] ?? type, reference].filter(Boolean).join(": ");
+}
+
+/** A call's summary, or failing that its plan's state or its arguments. */
+function subjectOf(entry: Entry, call: Call): string {
+  const summary = entry.summary.replace(`${call.tool}: `, "");
+  if (summary && summary !== call.tool) return summary;
+  const plan = Object.values(object(call.arguments)).map(planOf).find(Boolean);
+  if (!plan) return (JSON.stringify(call.arguments) ?? "").replace(/^(\{\}|null)$/, "");
+  const done = `${plan.filter((task) => task.status === "completed").length} of ${plan.length} done`;
+  return [done, plan.find((task) => task.status === "in_progress")?.text].filter(Boolean).join(" · ");
 }
 
 interface Props {
@@ -87,8 +107,7 @@ export function CallView({ entry, call, name, dir, open: chosen, onToggle }: Pro
       ? ["wait" as const, "warn", "held"]
       : (STATUSES[entry.status] ?? ["unknown" as const, "muted", "no result"]);
   const output = open ? uncoloured(readable(call.result)) : "";
-  const subject =
-    entry.summary.replace(`${call.tool}: `, "") || (JSON.stringify(call.arguments) ?? "").replace(/^(\{\}|null)$/, "");
+  const subject = subjectOf(entry, call);
   return (
     <div class={`call ${open ? "open" : ""} ${hold ? "waiting" : ""}`}>
       <button type="button" class="line" aria-expanded={open} onClick={() => onToggle(!open)}>
@@ -111,7 +130,7 @@ export function CallView({ entry, call, name, dir, open: chosen, onToggle }: Pro
             </div>
           )}
           <p class="facts">
-            {call.reported ? <span>{plain(allowedBy(call))}</span> : <span>The agent has not told of this call.</span>}
+            <span>{call.reported ? plain(allowedBy(call)) : "The agent has not told of this call"}</span>
             {call.sideEffects.map((effect) => (
               <span key={effect}>{plain(relative(effect, dir))}</span>
             ))}

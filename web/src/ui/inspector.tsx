@@ -21,12 +21,15 @@ function flat(section: unknown, levels = 2): Members {
     const inner = name === "tool_calls" && Array.isArray(value) && value.length === 1 ? value[0] : value;
     if (isEmpty(value)) return [];
     if (levels === 0 || !isObject(inner)) return [[name, value]];
-    const prefix = name === "environment" || name === "tool_calls" ? "" : `${name}.`;
+    const prefix = ["environment", "tool_calls", "resources_used"].includes(name) ? "" : `${name}.`;
     const lifted = Object.entries(flat(inner, levels - 1)).map(([key, leaf]): [string, unknown] => [
       prefix + key,
       leaf,
     ]);
-    return lifted.map(([key, leaf]) => [key in object(section) ? `${name}.${key}` : key, leaf]);
+    return lifted.map(([key, leaf]) => [
+      name !== "tool_calls" && key in object(section) ? `${name}.${key}` : key,
+      leaf,
+    ]);
   });
   return Object.fromEntries(members);
 }

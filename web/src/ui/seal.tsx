@@ -112,7 +112,10 @@ function Bar({ tone, title, detail, keys, progress, action, children }: BarProps
         </p>
         {action}
         <button type="button" class="quiet" aria-expanded={open} onClick={() => setOpen(!open)}>
-          {keys[0] ? `Key ${plain(keys[0].slice(0, 8))}, ${pin === keys[0] ? "pinned" : "not pinned"}` : "Key"}
+          <span>
+            Key<span class="wide">{keys[0] && ` ${plain(keys[0].slice(0, 8))},`}</span>{" "}
+            {pin && pin === keys[0] ? "pinned" : "not pinned"}
+          </span>
           <Icon name="right" />
         </button>
       </div>
@@ -154,14 +157,14 @@ interface Props {
 
 export function SessionSeal({ reading, sequence, tampering, onTamper }: Props): VNode {
   const { listing } = useShared();
-  const { standing, items, done, expected, name } = reading;
+  const { standing, items, done, proved, expected, name } = reading;
   // A sound session does not excuse the file that it came in.
   const fault = reading.fault ?? listing?.verdict?.fault;
   const shown = reading.groups.filter((group) => group.members[0]?.header);
   const victim = tampering?.sequence ?? sequence ?? shown[Math.min(2, shown.length - 1)]?.members[0]?.sequence ?? 0;
   const unproven = fault?.newer || (!fault && !done && reading.error);
-  const checked = reading.excerpt ? `An excerpt of ${count(items.length, "capsule")}` : count(items.length, "capsule");
-  const progress = `${whole(items.length)} of ${count(Math.max(expected, items.length), "capsule")}`;
+  const checked = reading.excerpt ? `An excerpt of ${count(proved, "capsule")}` : count(proved, "capsule");
+  const progress = expected > 0 && `${whole(items.length)} of ${count(Math.max(expected, items.length), "capsule")}`;
   const action = tampering ? (
     <button type="button" class="primary" onClick={() => onTamper()}>
       Undo tampering

@@ -1,6 +1,6 @@
 // Verifies a whole bundle, in the order of "Verifying a bundle" in docs/format.md.
 import { ChainCheck, type Gaps, type Keys, NEWER } from "./chain";
-import { Bundle, type Chain, type Files, INDEX, Newer, type Run, readFile, Unreadable } from "./files";
+import { Bundle, type Chain, type Files, INDEX, Newer, type Run, readIndex, Unreadable } from "./files";
 import { list, object, parseObject, text } from "./json";
 import { type Checkpoint, Tree } from "./log";
 import { BAD_CHECKPOINT, NOT_INCLUDED } from "./session";
@@ -116,10 +116,10 @@ class Pass {
 
   private checkIndex(): void {
     const { sessions, files } = this.bundle;
-    const index = list(readFile(files, INDEX)?.chains).map(object);
+    const index = readIndex(files)?.chains ?? [];
     const agrees = sessions.every(({ file }, i) => {
       const [entry, end] = [index[i], this.ends[i]];
-      return `${text(entry?.id)}.json` === file && entry?.length === end?.length && entry?.head_hash === end?.head;
+      return `${entry?.id}.json` === file && entry?.length === end?.length && entry?.head === end?.head;
     });
     if (!agrees || index.length !== sessions.length) this.fail({ reason: `${INDEX} does not agree with the sessions` });
   }
@@ -129,7 +129,7 @@ class Pass {
     const meta = this.bundle.meta();
     if (!meta) return;
     const check = new ChainCheck({ agent: "meta", session: "meta" }, keys, "nowhere");
-    if (meta.fault) check.fail(meta.fault);
+    if (meta.rows.length === 0) check.fail(meta.fault ?? "the chain is empty");
     await check.add(meta.rows);
     this.fail(check.fault);
     const seals = new Map(

@@ -1,5 +1,6 @@
 // Reads a bundle's files into rows, and judges only their shape.
-import { isCount, isObject, list, type Members, object, parseStrictly, text } from "./json";
+import { fromBase64 } from "./crypto";
+import { isCount, isObject, type Members, object, parseStrictly, text } from "./json";
 import { type Basis, type Name, nameKey, OWN, type Row, sameName } from "./types";
 
 /** A bundle's files by their paths. */
@@ -49,8 +50,36 @@ export function readFile(files: Files, path: string): Members | undefined {
 /** Returns a member that is absent, null or of the type of `empty`. */
 function member<T>(of: unknown, name: string, empty: T, path: string): T {
   const value = object(of)[name] ?? empty;
-  if (isObject(of) && typeof value === typeof empty && Array.isArray(value) === Array.isArray(empty)) return value as T;
+  const fits = typeof value === typeof empty && Array.isArray(value) === Array.isArray(empty);
+  if ((of === null || isObject(of)) && fits && (typeof value !== "number" || Number.isInteger(value)))
+    return value as T;
   throw new Unreadable(`${path} has no proper "${name}"`);
+}
+
+export function readHashes(proof: unknown, path: string): string[] {
+  const hashes = member<unknown[]>(proof, "hashes", [], path).map(text);
+  if (hashes.some((hash) => fromBase64(hash)?.length !== 32)) throw new Unreadable(`${path} has a malformed hash`);
+  return hashes;
+}
+
+export interface Indexed {
+  id: string;
+  tool: string;
+  length: number;
+  head: string;
+}
+
+/** Reads agent-capsule's index, which purser's bundles have too. */
+export function readIndex(files: Files): { key: string; chains: Indexed[] } | undefined {
+  const index = readFile(files, INDEX);
+  if (!index) return undefined;
+  const chains = member<unknown[]>(index, "chains", [], INDEX).map((chain) => ({
+    id: member(chain, "id", "", INDEX),
+    tool: member(chain, "tool", "", INDEX),
+    length: member(chain, "length", 0, INDEX),
+    head: member(chain, "head_hash", "", INDEX),
+  }));
+  return { key: member(index, "public_key", "", INDEX), chains };
 }
 
 function readRows(file: Members, path: string): Row[] {
@@ -60,7 +89,7 @@ function readRows(file: Members, path: string): Row[] {
     hash: member(capsule, "hash", "", path),
     signature: member(capsule, "signature", "", path),
     canonical: member(capsule, "canonical", "", path),
-    signedBy: text(object(capsule).signed_by),
+    signedBy: member(capsule, "signed_by", "", path),
   }));
 }
 
@@ -101,7 +130,7 @@ export class Bundle {
 
   constructor(readonly files: Files) {
     this.manifest = readFile(files, MANIFEST);
-    this.listed = this.manifest ? listOurs(this.manifest) : listTheirs(readFile(files, INDEX));
+    this.listed = this.manifest ? listOurs(this.manifest) : listTheirs(readIndex(files)?.chains);
   }
 
   get sessions(): Listed[] {
@@ -143,7 +172,7 @@ export class Bundle {
 
     const proof = readFile(this.files, listed.proof);
     if (!proof) return { ...chain, fault: chain.fault ?? `the file ${listed.proof} is missing` };
-    chain.proof = member<unknown[]>(proof, "hashes", [], listed.proof).map(text);
+    chain.proof = readHashes(proof, listed.proof);
     chain.runs = member<unknown[]>(proof, "runs", [], listed.proof).map((run) => ({
       sequence: member(run, "sequence", 0, listed.proof),
       leaf: member(run, "leaf", 0, listed.proof),
@@ -159,6 +188,8 @@ function listOurs(manifest: Members): Listed[] {
   const version = member<number>(manifest, "version", 0, MANIFEST);
   if (version > 1) throw new Newer(`the bundle has format ${version}, and needs a newer purser`);
   if (version !== 1) throw new Unreadable("the manifest has no version");
+  member(manifest, "verify", "", MANIFEST);
+  for (const proof of member<unknown[]>(manifest, "extends", [], MANIFEST)) readHashes(proof, MANIFEST);
   if (manifest.format !== "bundle") {
     throw new Unreadable(`this page reads bundles, and the export is "${text(manifest.format)}": use purser verify`);
   }
@@ -178,11 +209,9 @@ function listOurs(manifest: Members): Listed[] {
   return distinct(listed);
 }
 
-function listTheirs(index: Members | undefined): Listed[] {
+function listTheirs(index: Indexed[] | undefined): Listed[] {
   if (!index) throw new Unreadable(`this is no bundle: it has neither ${MANIFEST} nor ${INDEX}`);
-  const listed = list(index.chains).map((chain) => {
-    const agent = member(chain, "tool", "", INDEX);
-    const id = member(chain, "id", "", INDEX);
+  const listed = index.map(({ id, tool: agent }) => {
     const session = id.startsWith(`${agent}-`) ? id.slice(agent.length + 1) : id;
     return { agent, session, file: `${id}.json`, proof: "" };
   });

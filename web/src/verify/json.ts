@@ -35,9 +35,9 @@ export function parseStrictly(source: string): unknown {
     const value = stack.pop();
     if (typeof value === "string" && !value.isWellFormed()) throw new SyntaxError("a string has half a character");
     if (typeof value !== "object" || value === null) continue;
-    const values = Object.values(value);
-    if (!Array.isArray(value)) members += values.length;
-    for (const inner of values) stack.push(inner);
+    const names = Array.isArray(value) ? [] : Object.keys(value);
+    members += names.length;
+    for (const inner of [...names, ...Object.values(value)]) stack.push(inner);
   }
   if (members !== membersWritten(source)) throw new SyntaxError("an object has one name twice");
   return parsed;
