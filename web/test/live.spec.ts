@@ -32,7 +32,7 @@ test("approve one held call, and reject another", async ({ page, purser }) => {
   await expect(page.locator(".hold")).toContainText("may only read");
   await purser.open(page, "held");
   await button(page, "Reject").click();
-  await expect(page.getByRole("heading")).toHaveText("No call is waiting");
+  await expect(page.locator("h1")).toHaveText("No call is waiting");
   expect((await purser.decide(second)).run).toBe(false);
   await page.goto(`${purser.url}/#/session/bot/s`);
   await expect(page.locator(".call").last()).toContainText("Rejected by");
@@ -42,7 +42,7 @@ test("watch a live turn, through a new key, an erasure and a lost server", async
   const token = JSON.parse(purser.run(["token", "create", "--json", "--role", "viewer", "reader"])).token;
   await purser.serve();
   await purser.open(page, "", token);
-  await expect(page.getByRole("heading")).toHaveText("The ledger is empty");
+  await expect(page.locator("h1")).toHaveText("The ledger is empty");
   purser.seal("s", { prompt: "run the tests" }, { key: "c", tool: "shell", summary: "make test" });
   await page.getByRole("link", { name: "run the tests" }).click();
   await expect(page.locator(".call")).toContainText("no result");

@@ -148,7 +148,7 @@ test("serve --open leads a browser to the page, and keeps the token off the comm
   await expect.poll(() => existsSync(opened)).toBe(true);
   expect(readFileSync(opened, "utf8")).not.toContain(purser.token);
   await page.goto(pathToFileURL(readFileSync(opened, "utf8")).href, { waitUntil: "commit" });
-  await expect(page.getByRole("heading")).toHaveText("The ledger is empty");
+  await expect(page.locator("h1")).toHaveText("The ledger is empty");
   await expect(page).toHaveURL(`${purser.url}/#/`);
   await expectAccessible(page);
 });
