@@ -20,6 +20,10 @@ func TestLabelledCommands(t *testing.T) {
 	runCheck(t, "gate")
 }
 
+func TestActionVectors(t *testing.T) {
+	runCheck(t, "action-vectors")
+}
+
 // runCheck runs a script that scores the binary on third-party data. The script
 // gives every command a throwaway home.
 func runCheck(t *testing.T, name string, args ...string) {
