@@ -37,6 +37,7 @@ type Place struct {
 	GateNames     []string `json:"gate_names,omitzero" doc:"Path endings that hold hook settings in any folder"`
 	Scratch       []string `json:"scratch,omitzero"`
 	Excluded      bool     `json:"excluded,omitzero" doc:"The caller's settings keep this project out of the record"`
+	Redact        []string `json:"redact,omitzero" doc:"The caller's own patterns of secrets. They do not apply to a held call, which its approver must see"`
 	User          string   `json:"user,omitzero"`
 	Host          string   `json:"host,omitzero"`
 }

@@ -38,7 +38,7 @@ type Audit struct {
 }
 
 // Run judges each selected call once, however many capsules tell of it.
-func (a *Audit) Run(ctx context.Context, r *ledger.Reader) (*Report, error) {
+func (a *Audit) Run(ctx context.Context, r ledger.Source) (*Report, error) {
 	own, err := a.Policy("")
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (a *Audit) covers(at time.Time) bool {
 	return !at.Before(a.Filter.Since) && (a.Filter.Until.IsZero() || !at.After(a.Filter.Until))
 }
 
-func (a *Audit) session(ctx context.Context, r *ledger.Reader, chain format.Chain, report *Report) error {
+func (a *Audit) session(ctx context.Context, r ledger.Source, chain format.Chain, report *Report) error {
 	t, err := timeline.Read(ctx, r, chain)
 	if err != nil {
 		return err

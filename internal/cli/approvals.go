@@ -16,8 +16,20 @@ import (
 	"github.com/purser-project/purser/internal/term"
 )
 
+// A holder keeps held calls: the gate here, or a server's.
+type holder interface {
+	Waiting(ctx context.Context) ([]*gate.Hold, error)
+	Hold(ctx context.Context, id string) (*gate.Hold, error)
+	Answer(ctx context.Context, id string, answer gate.Answer) (*gate.Hold, error)
+}
+
 // withGate runs fn on the gate of a ledger that exists.
-func (a *app) withGate(ctx context.Context, fn func(*gate.Gate) error) error {
+func (a *app) withGate(ctx context.Context, fn func(holder) error) error {
+	if cfg, server, err := a.server(); err != nil {
+		return err
+	} else if server != nil {
+		return fn(&gate.Client{Config: cfg, Server: server})
+	}
 	if err := a.read(ctx, func(*config.Config, *ledger.Reader) error { return nil }); errors.Is(err, errNoLedger) {
 		return err
 	}
@@ -33,7 +45,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			if len(ids) == 1 {
-				return a.withGate(cmd.Context(), func(g *gate.Gate) error {
+				return a.withGate(cmd.Context(), func(g holder) error {
 					h, err := g.Hold(cmd.Context(), ids[0])
 					if err != nil {
 						return err
@@ -45,7 +57,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 				})
 			}
 			var holds []*gate.Hold
-			err := a.withGate(cmd.Context(), func(g *gate.Gate) (err error) {
+			err := a.withGate(cmd.Context(), func(g holder) (err error) {
 				holds, err = g.Waiting(cmd.Context())
 				return err
 			})
@@ -68,7 +80,7 @@ func (a *app) printHolds(holds []*gate.Hold) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tHELD\tAGENT\tTOOL\tCALL")
 	for _, h := range holds {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", h.ID, humanize.Time(h.At), term.Line(h.Agent, 20), term.Line(h.Tool, 30), term.Line(h.Subject, 70))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", term.Line(h.ID, 20), humanize.Time(h.At), term.Line(h.Agent, 20), term.Line(h.Tool, 30), term.Line(h.Subject, 70))
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/term"
 )
@@ -51,7 +53,11 @@ func (a *app) rejectCommand() *cobra.Command {
 }
 
 func (a *app) answer(ctx context.Context, id string, flags answerFlags) error {
-	return a.withGate(ctx, func(g *gate.Gate) error {
+	return a.withGate(ctx, func(g holder) error {
+		own, local := g.(*gate.Gate)
+		if flags.always && !local {
+			return hint.Wrap(errors.New("--always does not work against a server"), "approve it once, or add an allow rule to the server's policy")
+		}
 		h, err := g.Hold(ctx, id)
 		if err != nil {
 			return err
@@ -60,7 +66,7 @@ func (a *app) answer(ctx context.Context, id string, flags answerFlags) error {
 		}
 		rule, saveRule := "", func() error { return nil }
 		if flags.always {
-			if rule, saveRule, err = g.PlanAlways(h); err != nil {
+			if rule, saveRule, err = own.PlanAlways(h); err != nil {
 				return err
 			}
 		}
@@ -87,7 +93,7 @@ func (a *app) answer(ctx context.Context, id string, flags answerFlags) error {
 				Rule string `json:"rule,omitzero"`
 			}{h, rule})
 		case flags.always:
-			fmt.Fprintf(a.stdout, "Approved. Rule %s in %s allows this call from now on.\n", rule, g.Config.PolicyPath())
+			fmt.Fprintf(a.stdout, "Approved. Rule %s in %s allows this call from now on.\n", rule, own.Config.PolicyPath())
 		case flags.Approve:
 			fmt.Fprintf(a.stdout, "Approved. Tell the agent to try again: the same call passes once, until %s.\n", h.Expires.Local().Format("Jan 2 15:04"))
 		default:

@@ -41,9 +41,11 @@ Use it before you switch the gate on, or to try a change of policy. It writes no
 		} else if *only != "" {
 			job.Examples = 20
 		}
-		return a.read(cmd.Context(), func(cfg *config.Config, r *ledger.Reader) error {
+		return a.view(cmd.Context(), func(cfg *config.Config, r ledger.Source) (err error) {
 			job.Config = cfg
-			job.Policy = func(project string) (*policy.Policy, error) { return namedPolicy(cfg, *name, project) }
+			if job.Policy, err = a.policies(cmd.Context(), cfg, *name); err != nil {
+				return err
+			}
 			finish := a.auditProgress(&job)
 			report, err := job.Run(cmd.Context(), r)
 			if finish(); err != nil {

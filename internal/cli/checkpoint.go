@@ -111,7 +111,7 @@ func (a *app) checkpoint(ctx context.Context, cfg *config.Config, addresses []st
 	if err != nil {
 		return nil, []error{err}
 	}
-	err = a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
+	err = a.view(ctx, func(_ *config.Config, r ledger.Source) (err error) {
 		if c, err = soundHead(ctx, r, kept); err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (a *app) checkpoint(ctx context.Context, cfg *config.Config, addresses []st
 
 // soundHead checks the ledger's own chain and the whole tree. The sessions' text is
 // left to `verify`: a checkpoint speaks only of hashes.
-func soundHead(ctx context.Context, r *ledger.Reader, kept []witness.Kept) (*checkpoint, error) {
+func soundHead(ctx context.Context, r ledger.Source, kept []witness.Kept) (*checkpoint, error) {
 	options := verify.Options{Only: verify.Name{Agent: format.OwnAgent, Session: format.OwnSession}, Checkpoints: keptOf(r, kept)}
 	report, err := verify.Ledger(ctx, r, options)
 	if err != nil {
@@ -159,7 +159,7 @@ func soundHead(ctx context.Context, r *ledger.Reader, kept []witness.Kept) (*che
 }
 
 // keptOf returns those of a home's cosigned checkpoints that are of one ledger.
-func keptOf(r *ledger.Reader, kept []witness.Kept) (checkpoints []verify.Outside) {
+func keptOf(r ledger.Source, kept []witness.Kept) (checkpoints []verify.Outside) {
 	log, _ := r.Log() // the verifier reports a head that is damaged
 	for _, k := range kept {
 		if k.Origin() == format.LogOrigin(log.LedgerID) {

@@ -109,7 +109,7 @@ func version() string {
 
 // warn prints an error with its hint.
 func (a *app) warn(err error) {
-	fmt.Fprintf(a.stderr, "purser: %s\n", term.Clean(strings.TrimSpace(err.Error())))
+	fmt.Fprintf(a.stderr, "purser: %s\n", term.Clean(config.HideTokens(strings.TrimSpace(err.Error()))))
 	if next := hint.Of(err); next != "" {
 		fmt.Fprintf(a.stderr, "hint: %s\n", term.Clean(strings.ReplaceAll(next, "`purser ", "`"+a.command(""))))
 	}
@@ -130,6 +130,8 @@ func (a *app) write(ctx context.Context, fn func(*config.Config, *ledger.Ledger)
 	cfg, err := a.config()
 	if err != nil {
 		return err
+	} else if err := onlyLocal(cfg, "this command"); err != nil {
+		return err
 	}
 	l, err := ledger.Open(ctx, cfg.Home, cfg.DB)
 	if err != nil {
@@ -145,6 +147,8 @@ var errNoLedger = errors.New("there is no ledger")
 func (a *app) read(ctx context.Context, fn func(*config.Config, *ledger.Reader) error) error {
 	cfg, err := a.config()
 	if err != nil {
+		return err
+	} else if err := onlyLocal(cfg, "this command"); err != nil {
 		return err
 	}
 	l, err := ledger.OpenReadOnly(ctx, cfg.DB)

@@ -47,7 +47,7 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 	}
 	d := install.Doctor{Installer: installer(cfg, false), Environ: os.Environ()}
 	project := gate.ProjectOf(d.Dir, cfg.Machine.Home)
-	d.FailClosed = func(home string) (bool, error) { return failClosed(home, project) }
+	d.FailClosed = func(home string) (bool, error) { return failClosed(ctx, home, project) }
 
 	var reports []doctorReport
 	installed, faulty := false, false
@@ -86,6 +86,8 @@ func examine(ctx context.Context, d install.Doctor, h agent.Hooker) doctorReport
 	theirs, err := config.Load(r.Home)
 	if err != nil {
 		r.Problems = append(r.Problems, fmt.Sprintf("the hook seals nothing while its settings cannot be read: %v", err))
+	} else if theirs.Remote() {
+		r.examineServer(ctx, theirs)
 	}
 	// An error is worth telling for a day, or for as long as nothing has fired since.
 	if at, text := hook.LastError(r.Home, info.Name); time.Since(at) < 24*time.Hour || text != "" && r.LastFired.Sub(at) < time.Minute {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/erase"
 	"github.com/purser-project/purser/internal/hint"
@@ -85,11 +86,7 @@ func (a *app) readText() (string, error) {
 }
 
 func (a *app) erase(ctx context.Context, flags eraseFlags) error {
-	var plan *erase.Plan
-	err := a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
-		plan, err = erase.Find(r, flags.Request)
-		return err
-	})
+	plan, err := a.planErasure(ctx, flags.Request)
 	if err != nil {
 		return err
 	}
@@ -106,13 +103,7 @@ func (a *app) erase(ctx context.Context, flags eraseFlags) error {
 			}
 		}
 		// With nothing to erase it still clears the files, which an earlier run may have failed to.
-		err = a.write(ctx, func(cfg *config.Config, l *ledger.Ledger) error {
-			cleaner, err := record.NewCleaner(cfg)
-			if err == nil {
-				erased, err = erase.Carry(ctx, l, plan, cmp.Or(record.User(), "the local user"), cleaner.Text(flags.reason))
-			}
-			return err
-		})
+		erased, err = a.carryErasure(ctx, plan, flags.reason)
 	}
 	switch {
 	case err != nil:
@@ -126,6 +117,41 @@ func (a *app) erase(ctx context.Context, flags eraseFlags) error {
 		fmt.Fprintf(a.stdout, "Erased %s. Backups, exports and the agents' own transcripts still have the text.\n", term.Count(erased, "capsule"))
 	}
 	return nil
+}
+
+func (a *app) planErasure(ctx context.Context, request erase.Request) (plan *erase.Plan, err error) {
+	err = a.either(func(_ *config.Config, c *client.Client) error {
+		c.Patience, plan = longJob, &erase.Plan{}
+		return c.Post(ctx, "/v1/erasures/plan", request, plan)
+	}, func() error {
+		return a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
+			plan, err = erase.Find(r, request)
+			return err
+		})
+	})
+	return plan, err
+}
+
+func (a *app) carryErasure(ctx context.Context, plan *erase.Plan, reason string) (erased int, err error) {
+	cfg, server, err := a.server()
+	if err != nil {
+		return 0, err
+	}
+	cleaner, err := record.NewCleaner(cfg)
+	if err != nil {
+		return 0, err
+	}
+	if reason = cleaner.Text(reason); server != nil {
+		var result api.EraseResult
+		server.Patience = longJob
+		err = server.Post(ctx, "/v1/erasures", api.EraseOrder{Plan: *plan, Reason: reason}, &result)
+		return result.Erased, err
+	}
+	err = a.write(ctx, func(_ *config.Config, l *ledger.Ledger) (err error) {
+		erased, err = erase.Carry(ctx, l, plan, localUser(), reason)
+		return err
+	})
+	return erased, err
 }
 
 // confirm asks at the terminal, also when standard input has carried data.

@@ -72,7 +72,7 @@ A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 			options.Checkpoints = append(options.Checkpoints, checkpoint.Note)
 		}
 		defer runtime.KeepAlive(ballast())
-		return a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) (err error) {
+		return a.view(cmd.Context(), func(_ *config.Config, r ledger.Source) (err error) {
 			if options.Sessions, err = selectSessions(r, sessions, filter()); err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func formatOf(path string) string {
 }
 
 // selectSessions returns those of the named sessions, or of all, that pass a filter.
-func selectSessions(r *ledger.Reader, names []string, f ledger.Filter) (chains []format.Chain, err error) {
+func selectSessions(r ledger.Source, names []string, f ledger.Filter) (chains []format.Chain, err error) {
 	if len(names) == 0 {
 		return r.Sessions(f)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +11,12 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/install"
+	"github.com/purser-project/purser/internal/policy"
 	"github.com/purser-project/purser/internal/term"
 )
 
@@ -28,7 +31,7 @@ func (a *app) installCommand() *cobra.Command {
 machine. Every other byte of the settings stays. Running it again is always safe.`,
 		Example:           "  purser install\n  purser install --gate\n  purser install --dry-run",
 		ValidArgsFunction: completeHookers,
-		RunE:              func(_ *cobra.Command, names []string) error { return a.install(names, flags) },
+		RunE:              func(cmd *cobra.Command, names []string) error { return a.install(cmd.Context(), names, flags) },
 	}
 	cmd.Flags().BoolVar(&flags.gate, "gate", false, "also judge each tool call before it runs")
 	cmd.Flags().BoolVar(&flags.notify, "notify", false, "use the agent's older notify setting, where it has one")
@@ -36,7 +39,7 @@ machine. Every other byte of the settings stays. Running it again is always safe
 	return cmd
 }
 
-func (a *app) install(names []string, flags installFlags) error {
+func (a *app) install(ctx context.Context, names []string, flags installFlags) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
@@ -48,6 +51,12 @@ func (a *app) install(names []string, flags installFlags) error {
 	if len(agents) == 0 {
 		return hint.Wrap(errors.New("found no agent on this machine"), "name one to install regardless: %s", strings.Join(hookerNames(), ", "))
 	}
+	closed := func() (bool, error) { return failClosed(ctx, cfg.Home, "") }
+	if cfg.Remote() {
+		if closed, err = a.connectHooks(ctx, cfg, flags.dryRun); err != nil {
+			return err
+		}
+	}
 	in := installer(cfg, flags.dryRun)
 	self, err := os.Executable()
 	if err != nil {
@@ -57,7 +66,6 @@ func (a *app) install(names []string, flags installFlags) error {
 	if err != nil {
 		return err
 	}
-	closed := func() (bool, error) { return failClosed(cfg.Home, "") }
 	changed, err := a.changeEach(agents, flags.dryRun, func(h agent.Hooker) (install.Change, error) {
 		// Asking for a gate everywhere is no error where an agent can only be recorded.
 		_, gates := h.(agent.Gater)
@@ -68,7 +76,7 @@ func (a *app) install(names []string, flags installFlags) error {
 		}
 		return change, err
 	})
-	if cfg.Machine.Getenv("PURSER_DB") != "" {
+	if cfg.Machine.Getenv("PURSER_DB") != "" && !cfg.Remote() {
 		a.warn(hint.Wrap(errors.New("the hooks will use PURSER_DB only where an agent is started with it"), "set db in %s instead", cfg.Path()))
 	}
 	if a.json || flags.dryRun {
@@ -90,8 +98,20 @@ func installer(cfg *config.Config, dryRun bool) install.Installer {
 }
 
 // failClosed reads the policy that a hook with this home would apply in a project.
-func failClosed(home, project string) (bool, error) {
-	p, err := gate.LoadPolicy((&config.Config{Home: home}).PolicyPath(), project)
+func failClosed(ctx context.Context, home, project string) (bool, error) {
+	load := func(project string) (*policy.Policy, error) {
+		return gate.LoadPolicy((&config.Config{Home: home}).PolicyPath(), project)
+	}
+	if cfg, err := config.Load(home); err == nil && cfg.Stored().Remote() {
+		server, err := client.New(cfg.Stored())
+		if err == nil {
+			load, _, err = (&gate.Client{Config: cfg, Server: server}).Policies(ctx)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	p, err := load(project)
 	return err == nil && p.FailClosed(), err
 }
 

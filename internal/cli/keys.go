@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -9,12 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/term"
 )
 
 func (a *app) keysCommand() *cobra.Command {
@@ -32,7 +35,7 @@ ledger's first key, from which every later one follows.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var genesis format.Genesis
 			var current string
-			err := a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) error {
+			err := a.view(cmd.Context(), func(_ *config.Config, r ledger.Source) error {
 				log, err := r.Log()
 				if current = log.Signer; err != nil || log.LedgerID == "" {
 					return cmp.Or(err, errNoLedger)
@@ -66,6 +69,9 @@ func (a *app) homeKeys() (format.Genesis, error) {
 	if err != nil {
 		return format.Genesis{}, err
 	}
+	if cfg.Remote() { // any keys here are from before it had one
+		return format.Genesis{}, errors.New("the server has no ledger")
+	}
 	set, err := keys.Load(cfg.Home)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = hint.Wrap(fmt.Errorf("there are no keys in %s", keys.Dir(cfg.Home)), "`purser record` makes them")
@@ -84,26 +90,36 @@ func (a *app) keysRotateCommand() *cobra.Command {
 		Long: `Sign capsules with a new key from now on, and destroy the old one. The handover is
 sealed and signed by both, so whoever pinned the first key need do nothing.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.read(cmd.Context(), func(*config.Config, *ledger.Reader) error { return nil }); errors.Is(err, errNoLedger) {
-				return err
-			}
-			return a.write(cmd.Context(), func(cfg *config.Config, l *ledger.Ledger) error {
-				cleaner, err := record.NewCleaner(cfg)
-				if err != nil {
-					return err
-				}
-				handover, err := l.Rotate(cmd.Context(), cleaner.Text(reason))
-				if err != nil {
-					return err
-				} else if a.json {
-					return a.printJSON(handover)
-				}
-				fmt.Fprintf(a.stdout, "Key %s has handed over to %s.\nBack up %s again.\n", handover.Previous[:16], handover.Key[:16], keys.Dir(cfg.Home))
-				return nil
-			})
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.rotate(cmd.Context(), reason) },
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "seal this `TEXT` with the handover")
 	return cmd
+}
+
+func (a *app) rotate(ctx context.Context, reason string) error {
+	cfg, server, err := a.server()
+	if err != nil {
+		return err
+	}
+	cleaner, err := record.NewCleaner(cfg)
+	if err != nil {
+		return err
+	}
+	var handover format.Handover
+	folder := keys.Dir(cfg.Home)
+	if server != nil {
+		folder, err = "the server's keys", server.Post(ctx, "/v1/keys/rotate", api.Rotation{Reason: cleaner.Text(reason)}, &handover)
+	} else if err = a.read(ctx, func(*config.Config, *ledger.Reader) error { return nil }); !errors.Is(err, errNoLedger) {
+		err = a.write(ctx, func(_ *config.Config, l *ledger.Ledger) (err error) {
+			handover, err = l.Rotate(ctx, cleaner.Text(reason))
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	} else if a.json {
+		return a.printJSON(handover)
+	}
+	_, err = fmt.Fprintf(a.stdout, "Key %.16s has handed over to %.16s.\nBack up %s again.\n", term.Clean(handover.Previous), term.Clean(handover.Key), folder)
+	return err
 }

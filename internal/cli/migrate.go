@@ -39,6 +39,8 @@ func (a *app) migrate(ctx context.Context, to, owner string) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
+	} else if err := onlyLocal(cfg, "migrate"); err != nil {
+		return err
 	}
 	if _, err := verified(ctx, cfg.DB); err != nil {
 		return hint.Wrap(err, "nothing was moved; `purser verify` says more")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
@@ -34,9 +36,30 @@ func (a *app) policyFlags(cmd *cobra.Command) func() (*policy.Policy, policy.Pla
 			return nil, policy.Place{}, err
 		}
 		project := gate.ProjectOf(dir, cfg.Machine.Home)
-		p, err := namedPolicy(cfg, *name, project)
+		load, err := a.policies(cmd.Context(), cfg, *name)
+		if err != nil {
+			return nil, policy.Place{}, err
+		}
+		p, err := load(project)
 		return p, gate.PlaceOf(cfg, all.Adapters(), dir, project), err
 	}
+}
+
+// policies returns what loads a project's policy: the one named, or else the one in force.
+func (a *app) policies(ctx context.Context, cfg *config.Config, name string) (func(project string) (*policy.Policy, error), error) {
+	if name != "" || !cfg.Remote() {
+		return func(project string) (*policy.Policy, error) { return namedPolicy(cfg, name, project) }, nil
+	}
+	server, err := client.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	// Only the hooks' own token needs a copy for when the server is away.
+	load, stale, err := (&gate.Client{Config: cfg, Server: server, KeepNothing: cfg.Token != cfg.Stored().Token}).Policies(ctx)
+	if stale != nil {
+		a.warn(fmt.Errorf("this is by the cached policy, as %s", stale.Error()))
+	}
+	return load, err
 }
 
 // namedPolicy loads a built-in rule set alone, or else the named file or the

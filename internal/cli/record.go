@@ -14,6 +14,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hook"
 	"github.com/purser-project/purser/internal/ledger"
@@ -118,21 +119,31 @@ func findTranscripts(cfg *config.Config, paths []string, only string) (*record.F
 
 func (a *app) recordSources(ctx context.Context, cfg *config.Config, sources []record.Source, flags recordFlags) (*record.Summary, error) {
 	var sink record.Sink
-	if flags.dryRun {
+	switch {
+	case cfg.Remote():
+		c, err := client.New(cfg)
+		if err != nil {
+			return nil, err
+		}
+		sink = c
+	case flags.dryRun:
 		l, err := ledger.OpenReadOnly(ctx, cfg.DB)
 		if err == nil {
 			defer l.Close()
+			sink = l
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		sink = &record.Dry{Ledger: l}
-	} else {
+	default:
 		l, err := ledger.Open(ctx, cfg.Home, cfg.DB)
 		if err != nil {
 			return nil, err
 		}
 		defer l.Close()
 		sink = l
+	}
+	if flags.dryRun {
+		sink = &record.Dry{Ledger: sink}
 	}
 	recorder, err := record.New(cfg, sink)
 	if err != nil {

@@ -36,7 +36,7 @@ With --json it prints a receipt for each spec once that is on disk.`,
 			if term.Is(a.stdin) {
 				return hint.Wrap(errors.New("seal reads specs from standard input"), "see `purser seal --help`")
 			}
-			return a.write(cmd.Context(), func(cfg *config.Config, l *ledger.Ledger) error { return a.seal(cmd.Context(), cfg, l, w) })
+			return a.sink(cmd.Context(), func(cfg *config.Config, l record.Sink) error { return a.seal(cmd.Context(), cfg, l, w) })
 		},
 	}
 	cmd.Flags().StringVar(&w.Agent, "agent", "", "the agent's `NAME`")
@@ -46,7 +46,7 @@ With --json it prints a receipt for each spec once that is on disk.`,
 	return cmd
 }
 
-func (a *app) seal(ctx context.Context, cfg *config.Config, l *ledger.Ledger, w ledger.Write) error {
+func (a *app) seal(ctx context.Context, cfg *config.Config, l record.Sink, w ledger.Write) error {
 	recorder, err := record.New(cfg, l)
 	if err != nil {
 		return err

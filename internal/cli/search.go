@@ -59,8 +59,8 @@ is special. The exit status is 1 if nothing was found.`,
 		q.Text, q.Filter, q.Session, q.Limit = strings.Join(words, " "), filter(), sessionName(q.Session), int(min(limit, 1<<30))
 		var result *search.Hits
 		names := sessionNames{}
-		err := a.indexed(cmd.Context(), reindex, func(_ *config.Config, x *search.Index, r *ledger.Reader) (err error) {
-			result, err = x.Search(cmd.Context(), r, q)
+		err := a.indexed(cmd.Context(), reindex, func(_ *config.Config, x search.Searcher, r ledger.Source) (err error) {
+			result, err = x.Search(cmd.Context(), q)
 			for i := 0; err == nil && !a.json && i < len(result.Hits); i++ {
 				names.add(r, result.Hits[i].Agent, result.Hits[i].Session)
 			}
@@ -83,12 +83,18 @@ is special. The exit status is 1 if nothing was found.`,
 	return cmd
 }
 
-// indexed is [app.read] with the search index, which it first brings up to date if it can.
-func (a *app) indexed(ctx context.Context, rebuild bool, fn func(*config.Config, *search.Index, *ledger.Reader) error) error {
+// indexed is [app.view] with the search index, which it first brings up to date if it can.
+func (a *app) indexed(ctx context.Context, rebuild bool, fn func(*config.Config, search.Searcher, ledger.Source) error) error {
 	defer runtime.KeepAlive(ballast())
-	cfg, err := a.config()
-	if err != nil {
+	cfg, server, err := a.server()
+	switch {
+	case err != nil:
 		return err
+	case server != nil && rebuild:
+		return onlyLocal(cfg, "--reindex")
+	case server != nil:
+		r := server.Reader(ctx)
+		return fn(cfg, search.On(server, r), r)
 	}
 	l, err := ledger.OpenReadOnly(ctx, cfg.DB)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -120,7 +126,7 @@ func (a *app) indexed(ctx context.Context, rebuild bool, fn func(*config.Config,
 	if err != nil && ctx.Err() == nil {
 		a.warn(fmt.Errorf("the index cannot be updated, so this may be slow: %s", err.Error()))
 	}
-	err = l.View(ctx, func(r *ledger.Reader) error { return fn(cfg, x, r) })
+	err = l.View(ctx, func(r *ledger.Reader) error { return fn(cfg, x.In(r), r) })
 	_ = x.Mend(ctx) // else the next search meets the damage too, and is as right as this one
 	return err
 }
@@ -128,7 +134,7 @@ func (a *app) indexed(ctx context.Context, rebuild bool, fn func(*config.Config,
 // sessionNames holds short names for a few sessions, without listing all the others.
 type sessionNames map[[2]string]string
 
-func (names sessionNames) add(r *ledger.Reader, agent, session string) {
+func (names sessionNames) add(r ledger.Source, agent, session string) {
 	if names[[2]string{agent, session}] != "" {
 		return
 	}

@@ -120,11 +120,13 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	})
 }
 
-// own runs fn on this home's own ledger, even if the settings name a server.
+// own runs fn on this home's own ledger, even if the environment names a server.
 func (a *app) own(ctx context.Context, fn func(*config.Config, *ledger.Ledger) error) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
+	} else if cfg.Stored().Remote() {
+		return hint.Wrap(fmt.Errorf("%s names a server, so this home has no ledger", cfg.Path()), "give the server a home of its own with --home DIR")
 	}
 	l, err := ledger.Open(ctx, cfg.Home, cfg.DB)
 	if err != nil {

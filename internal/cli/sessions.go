@@ -32,7 +32,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N` sessions, or with 0 all (default 30 at a terminal)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var everything []format.Chain
-		err := a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) (err error) {
+		err := a.view(cmd.Context(), func(_ *config.Config, r ledger.Source) (err error) {
 			everything, err = r.Sessions(ledger.Filter{})
 			for i := range everything {
 				if c := &everything[i]; c.Title == "" && !a.json && err == nil {

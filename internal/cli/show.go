@@ -40,7 +40,7 @@ every capsule as it was signed, in the order of the chain.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) error {
+			return a.view(cmd.Context(), func(_ *config.Config, r ledger.Source) error {
 				chain, err := r.Find(sessionName(names[0]))
 				switch {
 				case err != nil:
@@ -69,7 +69,7 @@ func (f showFlags) shows(e *timeline.Entry) bool {
 	return e.Remarkable() || !f.problems && (f.full || !e.Aside)
 }
 
-func (a *app) showTimeline(ctx context.Context, r *ledger.Reader, chain format.Chain, flags showFlags) error {
+func (a *app) showTimeline(ctx context.Context, r ledger.Source, chain format.Chain, flags showFlags) error {
 	t, err := timeline.Read(ctx, r, chain)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (a *app) showTimeline(ctx context.Context, r *ledger.Reader, chain format.C
 		view.Println("\nNothing failed, is missing, or drew the gate's notice.")
 	}
 	if len(erased) > 0 {
-		erasures, err := r.Erasures(chain)
+		erasures, err := ledger.Erasures(r, chain)
 		if err != nil {
 			return err
 		}

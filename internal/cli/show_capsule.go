@@ -14,7 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/term"
 )
 
-func (a *app) showCapsule(r *ledger.Reader, chain format.Chain, sequence int64) error {
+func (a *app) showCapsule(r ledger.Source, chain format.Chain, sequence int64) error {
 	row, found, err := r.Capsule(chain, sequence)
 	if err != nil {
 		return err

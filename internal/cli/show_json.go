@@ -12,7 +12,7 @@ import (
 )
 
 // printChainJSON streams a chain as a list of flat capsules, one to a line.
-func (a *app) printChainJSON(ctx context.Context, r *ledger.Reader, chain format.Chain) error {
+func (a *app) printChainJSON(ctx context.Context, r ledger.Source, chain format.Chain) error {
 	out, separator := bufio.NewWriterSize(a.stdout, 64<<10), "\n"
 	fmt.Fprint(out, "[")
 	err := r.Capsules(chain, 0, func(row format.Row) error {

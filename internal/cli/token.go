@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -42,16 +45,22 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			} else if err := token.Check(request); err != nil {
 				return err
 			}
-			return a.write(cmd.Context(), func(cfg *config.Config, l *ledger.Ledger) error {
-				if err := gate.CheckPolicy(cfg, request.Policy); err != nil && request.Policy != "" {
+			var made api.NewToken
+			err = a.either(func(_ *config.Config, c *client.Client) error {
+				return c.Post(cmd.Context(), "/v1/tokens", request, &made)
+			}, func() error {
+				return a.write(cmd.Context(), func(cfg *config.Config, l *ledger.Ledger) (err error) {
+					if err := gate.CheckPolicy(cfg, request.Policy); err != nil && request.Policy != "" {
+						return err
+					}
+					made, err = token.Create(cmd.Context(), l, request, localUser())
 					return err
-				}
-				made, err := token.Create(cmd.Context(), l, request, localUser())
-				if err != nil {
-					return err
-				}
-				return a.printNewToken(made)
+				})
 			})
+			if err != nil {
+				return err
+			}
+			return a.printNewToken(made)
 		},
 	}
 	cmd.Flags().StringVar((*string)(&request.Role), "role", string(api.Agent), "the token's `ROLE`: agent, viewer, approver or admin")
@@ -92,15 +101,17 @@ func (a *app) tokenListCommand() *cobra.Command {
 		Short: "List the tokens",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var tokens []api.Token
-			err := a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) (err error) {
-				tokens, err = token.List(r)
-				return err
+			var list api.TokenList
+			err := a.either(func(_ *config.Config, c *client.Client) error { return c.Get(cmd.Context(), "/v1/tokens", nil, &list) }, func() error {
+				return a.read(cmd.Context(), func(_ *config.Config, r *ledger.Reader) (err error) {
+					list.Tokens, err = token.List(r)
+					return err
+				})
 			})
 			if err != nil && !errors.Is(err, errNoLedger) {
 				return err
 			}
-			return a.printTokens(tokens)
+			return a.printTokens(list.Tokens)
 		},
 	}
 }
@@ -140,13 +151,21 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Short: "End a token, on every server within a second",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.write(cmd.Context(), func(_ *config.Config, l *ledger.Ledger) error {
-				revoked, err := token.Revoke(cmd.Context(), l, args[0], localUser())
-				if err != nil {
+			var revoked api.Token
+			err := a.either(func(_ *config.Config, c *client.Client) error {
+				// Of a whole token only the id goes into the address, which a proxy may log.
+				id, _, _ := strings.Cut(strings.TrimPrefix(args[0], "purser_"), "_")
+				return c.Do(cmd.Context(), http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), nil, &revoked)
+			}, func() error {
+				return a.write(cmd.Context(), func(_ *config.Config, l *ledger.Ledger) (err error) {
+					revoked, err = token.Revoke(cmd.Context(), l, args[0], localUser())
 					return err
-				}
-				return a.printRevoked(revoked)
+				})
 			})
+			if err != nil {
+				return err
+			}
+			return a.printRevoked(revoked)
 		},
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/keys"
@@ -105,7 +106,9 @@ func (a *app) verify(ctx context.Context, sessions []string, options verify.Opti
 	if err != nil {
 		return nil, err
 	}
-	err = a.read(ctx, func(cfg *config.Config, r *ledger.Reader) error {
+	again := false
+	check := func(cfg *config.Config, r ledger.Source) error {
+		options := options
 		options.Checkpoints = append(options.Checkpoints, keptOf(r, kept)...)
 		for _, name := range sessions {
 			chain, err := r.Find(sessionName(name))
@@ -114,14 +117,20 @@ func (a *app) verify(ctx context.Context, sessions []string, options verify.Opti
 			}
 			options.Only = verify.Name{Agent: chain.Agent, Session: chain.Session}
 		}
-		if set, err := keys.Load(cfg.Home); err == nil { // whoever only checks has none
+		if set, err := keys.Load(cfg.Home); err == nil && !cfg.Remote() { // whoever only checks has none
 			options.HomeKey = keys.Public(set.Capsule())
 		}
 		if report, err = verify.Ledger(ctx, r, options); errors.Is(err, format.ErrNewer) {
 			return hint.Wrap(err, "upgrade purser; this is no sign of tampering")
 		}
+		if remote, ok := r.(*client.Reader); ok && err == nil && !report.Valid {
+			again, err = remote.ErasedSince()
+		}
 		return err
-	})
+	}
+	if err = a.view(ctx, check); err == nil && again {
+		err = a.view(ctx, check)
+	}
 	return report, err
 }
 

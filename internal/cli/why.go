@@ -42,7 +42,7 @@ and failed or refused calls do not. The exit status is 1 if no such call is know
 			}
 			var answer *why.Answer
 			names := sessionNames{}
-			err = a.indexed(cmd.Context(), false, func(cfg *config.Config, x *search.Index, r *ledger.Reader) (err error) {
+			err = a.indexed(cmd.Context(), false, func(cfg *config.Config, x search.Searcher, r ledger.Source) (err error) {
 				q.Home, q.Limit = cfg.Machine.Home, int(min(limit, 1<<30))
 				answer, err = why.Ask(cmd.Context(), x, r, q)
 				for i := 0; err == nil && i < len(answer.Changes); i++ {

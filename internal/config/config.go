@@ -36,6 +36,14 @@ type Config struct {
 	Redact []string `yaml:"redact"`
 	// Witnesses lists the addresses that cosign the log's head after a session ends.
 	Witnesses []string `yaml:"witnesses"`
+	// Server is the address of a `purser serve` that holds the ledger, and Token opens it.
+	Server string `yaml:"server"`
+	Token  string `yaml:"token"`
+	// ServerCA is a file of the certificates that vouch for Server, in place of the system's.
+	ServerCA string `yaml:"server_ca"`
+
+	stored    [2]string // Server and Token as the file has them
+	wasRemote bool
 }
 
 // Load reads the settings in home, or if that is empty in $PURSER_HOME or ~/.purser.
@@ -53,9 +61,10 @@ func Load(home string) (*Config, error) {
 		return nil, err
 	}
 	if err := c.read(); err != nil {
-		return &Config{Home: c.Home, Machine: c.Machine}, hint.Wrap(fmt.Errorf("%s: %w", c.Path(), err),
-			"docs/configuration.md lists the settings")
+		return &Config{Home: c.Home, Machine: c.Machine, wasRemote: c.meansServer()},
+			hint.Wrap(fmt.Errorf("%s: %s", c.Path(), HideTokens(err.Error())), "docs/configuration.md lists the settings")
 	}
+	c.chooseServer()
 	c.DB = c.expand(cmp.Or(c.DB, "ledger.db"))
 	if !strings.Contains(c.DB, "://") && !filepath.IsAbs(c.DB) {
 		c.DB = filepath.Join(c.Home, c.DB)
@@ -94,6 +103,9 @@ func (c *Config) read() error {
 		} else if more.Content[0].Tag != "!!null" {
 			return fmt.Errorf("line %d: settings after --- would be ignored; remove that line", more.Line)
 		}
+	}
+	if c.Token != "" && c.Server == "" && os.Getenv("PURSER_SERVER") == "" {
+		return errors.New("token is set, but server is not")
 	}
 	var entries struct{ Exclude []*string }
 	if yaml.Unmarshal(text, &entries) == nil && slices.Contains(entries.Exclude, nil) {

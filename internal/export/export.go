@@ -87,7 +87,7 @@ type Summary struct {
 type Export struct {
 	Summary
 	options  Options
-	r        *ledger.Reader
+	r        ledger.Source
 	manifest format.Manifest
 	own      part
 	sessions []part
@@ -104,7 +104,7 @@ type part struct {
 }
 
 // New settles what an export holds.
-func New(ctx context.Context, r *ledger.Reader, o Options) (*Export, error) {
+func New(ctx context.Context, r ledger.Source, o Options) (*Export, error) {
 	if _, err := ParseFormat(string(o.Format)); err != nil {
 		return nil, err
 	}
@@ -160,15 +160,15 @@ func (e *Export) IsFolder() bool {
 // choose takes the sessions as far as the log covers them, and refuses what the format
 // cannot express.
 func (e *Export) choose(logged []format.Chain) error {
-	o, wanted := &e.options, map[int64]bool{}
+	o, wanted := &e.options, map[[2]string]bool{}
 	for _, c := range o.Sessions {
 		if c.Agent == format.OwnAgent {
 			return hint.Wrap(errors.New("the ledger's own chain is no session"), "an export of all sessions has the whole of it")
 		}
-		wanted[c.ID] = true
+		wanted[[2]string{c.Agent, c.Session}] = true
 	}
 	for _, c := range logged {
-		if wanted[c.ID] {
+		if wanted[[2]string{c.Agent, c.Session}] {
 			e.sessions = append(e.sessions, part{Chain: c, to: c.Length})
 		}
 	}

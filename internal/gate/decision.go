@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -15,6 +16,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/policy"
 	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/redact"
 )
 
 // allowedLimit is how many characters of an allowed call's arguments its decision
@@ -52,6 +54,12 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer done()
+	own := record.Cleaner{Redactor: cleaner.Redactor} // a caller has no say in how the policy is sealed
+	if remote := r.Remote; remote != nil && remote.Place != nil && len(remote.Place.Redact) > 0 && !holds {
+		if cleaner.Redactor, err = redact.New(slices.Concat(g.Config.Redact, remote.Place.Redact)); err != nil {
+			return Outcome{}, err
+		}
+	}
 	s.body.Binding = g.binding(&r.Request)
 	s.spec.Key = strings.Join([]string{"decision", cmp.Or(r.Call.ID, uuid.NewString()), string(r.Verdict), s.body.Binding[:16]}, ":")
 	if holds {
@@ -66,7 +74,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	s.write.Specs = []capsule.Spec{s.spec}
 	writes := []ledger.Write{s.write}
 	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
-		writes = []ledger.Write{policyWrite(r.policy, cleaner), s.write}
+		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}
 	}
 	results, err := g.Ledger.Append(ctx, writes...)
 	if err != nil {

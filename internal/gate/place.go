@@ -107,26 +107,33 @@ const maxPolicy = 1 << 20
 
 // LoadPolicy reads the user's policy at path and the project's own. Either may be missing.
 func LoadPolicy(path, project string) (*policy.Policy, error) {
-	read := func(path string) (*policy.File, error) {
-		text, err := readSmall(path, maxPolicy)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return &policy.File{Name: path, Text: text}, err
-	}
-	user, err := read(path)
+	user, err := readPolicy(path)
 	if err != nil {
 		return nil, err
 	}
-	var own *policy.File
-	if ownPath := filepath.Join(project, ".purser", "policy.yaml"); project != "" && !sameFile(ownPath, path) {
-		if info, err := os.Stat(filepath.Dir(ownPath)); err == nil && info.IsDir() {
-			if own, err = read(ownPath); err != nil {
-				return nil, err
-			}
-		}
+	own, err := projectPolicy(project, path)
+	if err != nil {
+		return nil, err
 	}
 	return policy.Load(user, own)
+}
+
+func readPolicy(path string) (*policy.File, error) {
+	text, err := readSmall(path, maxPolicy)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return &policy.File{Name: path, Text: text}, err
+}
+
+// projectPolicy returns nil if the project has no policy, or if that is the user's own file.
+func projectPolicy(project, userPath string) (*policy.File, error) {
+	if path := filepath.Join(project, ".purser", "policy.yaml"); project != "" && !sameFile(path, userPath) {
+		if info, err := os.Stat(filepath.Dir(path)); err == nil && info.IsDir() {
+			return readPolicy(path)
+		}
+	}
+	return nil, nil
 }
 
 // readSmall reads a file that the agent may have made. A pipe in its place would hang

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -30,6 +31,9 @@ const MaxPayload = 64 << 20
 // backlog falls to the next hook.
 const deadline = 8 * time.Second
 
+// silence bounds how much of that goes to a server that says nothing.
+const silence = 3 * time.Second
+
 // A Call is one run of the hook. The process must exit when it is over.
 type Call struct {
 	Home     string // as the user named it, or ""
@@ -41,7 +45,8 @@ type Call struct {
 
 	cfg         *config.Config
 	ledger      *ledger.Ledger
-	unavailable error // why the ledger cannot be used
+	server      *client.Client // in the ledger's place
+	unavailable error          // why the ledger cannot be used
 	answered    bool
 }
 
@@ -77,7 +82,10 @@ func (c *Call) Run(ctx context.Context) {
 	c.answered = true
 	c.markFired()
 	if event.Starts && c.Gate && event.Session != "" {
-		c.log(c.gate(ctx).Begin(ctx, c.Agent.Info().Name, event.Session, event.Dir))
+		err := c.gate(ctx).Begin(ctx, c.Agent.Info().Name, event.Session, event.Dir)
+		if c.log(err); errors.Is(err, client.ErrAway) {
+			return
+		}
 	}
 	if event.Call == nil { // the agent waits for a call's hook, and a later one records
 		c.log(c.record(ctx, event))
@@ -104,16 +112,25 @@ func (c *Call) read() ([]byte, error) {
 }
 
 func (c *Call) open(ctx context.Context) error {
-	if c.ledger == nil && c.unavailable == nil {
+	switch {
+	case c.ledger != nil || c.server != nil || c.unavailable != nil:
+	case !c.cfg.Remote():
 		c.ledger, c.unavailable = ledger.Open(ctx, c.cfg.Home, c.cfg.DB)
+	default:
+		if c.server, c.unavailable = client.New(c.cfg); c.server != nil {
+			c.server.Patience = silence
+		}
 	}
 	return c.unavailable
 }
 
-func (c *Call) gate(ctx context.Context) *gate.Gate {
+func (c *Call) gate(ctx context.Context) gate.Judge {
 	ctx, cancel := context.WithTimeout(ctx, gate.Patience)
 	defer cancel()
 	err := c.open(ctx)
+	if c.cfg.Remote() {
+		return &gate.Client{Config: c.cfg, Adapters: c.Adapters, Server: c.server, Unavailable: err}
+	}
 	return &gate.Gate{Config: c.cfg, Adapters: c.Adapters, Ledger: c.ledger, Unavailable: err}
 }
 
@@ -166,7 +183,11 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	if err := c.open(ctx); err != nil {
 		return err
 	}
-	recorder, err := record.New(c.cfg, c.ledger)
+	var sink record.Sink = c.ledger
+	if c.server != nil {
+		sink = c.server
+	}
+	recorder, err := record.New(c.cfg, sink)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func Log(cfg *config.Config, name string, err error) {
 	_ = os.MkdirAll(cfg.Home, 0o700)
 	if f, openErr := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); openErr == nil {
 		defer f.Close()
-		text := strings.ReplaceAll(term.Clean(err.Error()), "\n", "\n\t")
+		text := strings.ReplaceAll(term.Clean(config.HideTokens(err.Error())), "\n", "\n\t")
 		fmt.Fprintf(f, "%s %s: %s\n", time.Now().UTC().Format(time.RFC3339), name, text)
 	}
 }

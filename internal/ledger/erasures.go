@@ -15,9 +15,9 @@ type Erased struct {
 }
 
 // Erasures returns what the ledger's own chain says was erased of a chain.
-func (r *Reader) Erasures(c format.Chain) (erasures []Erased, err error) {
-	own, _, err := r.Chain(format.OwnAgent, format.OwnSession)
-	if err != nil {
+func Erasures(r Source, c format.Chain) (erasures []Erased, err error) {
+	own, found, err := r.Chain(format.OwnAgent, format.OwnSession)
+	if !found {
 		return nil, err
 	}
 	err = r.Capsules(own, 0, func(row format.Row) error {

@@ -33,7 +33,10 @@ func (r *Reader) Node(level int, index int64) (hash tlog.Hash, err error) {
 }
 
 // ReadHashes implements [tlog.HashReader], for proofs of inclusion and consistency.
-func (r *Reader) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+func (r *Reader) ReadHashes(indexes []int64) ([]tlog.Hash, error) { return HashesOf(r, indexes) }
+
+// HashesOf reads the hashes that tlog names by their indexes.
+func HashesOf(r Source, indexes []int64) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
 		var err error

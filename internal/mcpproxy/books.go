@@ -14,6 +14,7 @@ import (
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/canon"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -34,6 +35,7 @@ type books struct {
 
 	mu       sync.Mutex
 	ledger   *ledger.Ledger
+	client   *client.Client // in the ledger's place
 	recorder *record.Recorder
 	session  string
 	begun    bool
@@ -74,14 +76,22 @@ func (b *books) open() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gate.Patience)
 	defer cancel()
-	if b.ledger == nil {
+	// The session's name is keyed, because a command line or a URL may hold a password.
+	place := append([]string{"mcp session", b.Dir}, b.server...)
+	if b.Config.Remote() {
+		if b.client == nil {
+			c, err := client.New(b.Config)
+			if err != nil {
+				return err
+			}
+			b.client, b.session = c, cmp.Or(b.Session, b.Name+"-"+c.MAC(place...)[:12])
+		}
+	} else if b.ledger == nil {
 		l, err := ledger.Open(ctx, b.Config.Home, b.Config.DB)
 		if err != nil {
 			return err
 		}
-		// Keyed, because a command line or a URL may hold a password.
-		place := l.Keys().MAC(append([]string{"mcp session", b.Dir}, b.server...)...)
-		b.ledger, b.session = l, cmp.Or(b.Session, b.Name+"-"+place[:12])
+		b.ledger, b.session = l, cmp.Or(b.Session, b.Name+"-"+l.Keys().MAC(place...)[:12])
 	}
 	return nil
 }
@@ -92,7 +102,10 @@ func (b *books) begin() error {
 	if b.begun {
 		return nil
 	}
-	g := gate.Gate{Config: b.Config, Ledger: b.ledger, Now: func() time.Time { return b.started }}
+	var g gate.Judge = &gate.Gate{Config: b.Config, Ledger: b.ledger, Now: func() time.Time { return b.started }}
+	if b.client != nil {
+		g = &gate.Client{Config: b.Config, Server: b.client}
+	}
 	err := g.Begin(context.Background(), Agent, b.session, b.Dir)
 	b.begun = err == nil
 	return err
@@ -124,15 +137,22 @@ func (b *books) admit(m *message, flaw error) (*call, string) {
 	return c, outcome.Message
 }
 
+func (b *books) gate() gate.Judge {
+	err := b.open()
+	if err == nil {
+		err = b.begin()
+	}
+	switch {
+	case b.Config.Remote():
+		return &gate.Client{Config: b.Config, Adapters: b.Adapters, Server: b.client, Unavailable: err}
+	case err != nil:
+		return &gate.Gate{Config: b.Config, Adapters: b.Adapters, Unavailable: err}
+	}
+	return &gate.Gate{Config: b.Config, Adapters: b.Adapters, Ledger: b.ledger}
+}
+
 func (b *books) decide(c agent.Call) gate.Outcome {
-	g := gate.Gate{Config: b.Config, Adapters: b.Adapters, Unavailable: b.open()}
-	if g.Unavailable == nil {
-		g.Unavailable = b.begin()
-	}
-	if g.Unavailable == nil {
-		g.Ledger = b.ledger
-	}
-	outcome := g.Decide(context.Background(), gate.Request{Agent: Agent, Session: b.session, Dir: b.Dir, Call: c})
+	outcome := b.gate().Decide(context.Background(), gate.Request{Agent: Agent, Session: b.session, Dir: b.Dir, Call: c})
 	if outcome.Unsealed != nil {
 		b.Warn(fmt.Errorf("the verdict %q on %s was not sealed: %w", outcome.Verdict, c.Tool, outcome.Unsealed))
 	}
@@ -192,8 +212,13 @@ func (b *books) write(spec capsule.Spec) error {
 	if err == nil {
 		err = b.begin()
 	}
+	var sink record.Sink = b.ledger
+	patience := gate.Patience
+	if b.client != nil {
+		sink, patience = b.client, gate.Reach
+	}
 	if err == nil && b.recorder == nil {
-		if b.recorder, err = record.New(b.Config, b.ledger); err != nil {
+		if b.recorder, err = record.New(b.Config, sink); err != nil {
 			b.recorder = nil
 		}
 	}
@@ -201,7 +226,7 @@ func (b *books) write(spec capsule.Spec) error {
 		return err
 	}
 	// Redacting comes out of the same time, so a large spec gets more.
-	ctx, cancel := context.WithTimeout(context.Background(), gate.Patience*time.Duration(1+sizeOf(&spec)>>21))
+	ctx, cancel := context.WithTimeout(context.Background(), patience*time.Duration(1+sizeOf(&spec)>>21))
 	defer cancel()
 	w := ledger.Write{Agent: Agent, Session: b.session, Origin: format.FromSDK, Dir: b.Dir, Specs: []capsule.Spec{spec}}
 	_, err = b.recorder.Seal(ctx, w, &record.Summary{})

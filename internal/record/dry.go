@@ -12,7 +12,7 @@ import (
 // Dry is a [Sink] that counts and stores nothing. It knows the ledger's positions
 // and not its keys, so a transcript that has moved counts as new.
 type Dry struct {
-	Ledger *ledger.Ledger // nil if there is none yet
+	Ledger Sink // nil if there is none yet
 	seen   map[string]bool
 }
 

@@ -34,6 +34,9 @@ func (c *caller) request(agentName, session, dir string, place *api.Place) (gate
 	if len(paths) > 2000 || slices.ContainsFunc(paths, func(path string) bool { return len(path) > 32<<10 || strings.Contains(path, "\x00") }) {
 		err = errors.New("a place has up to 2,000 paths, each of up to 32 KiB and with no NUL")
 	}
+	if place != nil && len(strings.Join(place.Redact, "|")) > 16<<10 {
+		err = errors.New("a place has up to 16 KiB of patterns")
+	}
 	return gate.Request{
 		Agent: agentName, Session: session, Dir: dir, Sender: c.Person,
 		Remote: &gate.Remote{Place: place, Policy: c.Policy, Owner: c.only()},

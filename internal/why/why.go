@@ -96,7 +96,7 @@ type Change struct {
 type asker struct {
 	Answer
 	q        Query
-	r        *ledger.Reader
+	r        ledger.Source
 	file     *file
 	line     *target // nil for the whole file
 	sessions map[[2]string]*session
@@ -108,9 +108,9 @@ type session struct {
 	seen map[int]bool // entries
 }
 
-// Ask answers a query from a snapshot of the index's ledger. It reads the file, and the
+// Ask answers a query from a ledger and its index. It reads the file, and the
 // repository's list of worktrees.
-func Ask(ctx context.Context, x *search.Index, r *ledger.Reader, q Query) (*Answer, error) {
+func Ask(ctx context.Context, x search.Searcher, r ledger.Source, q Query) (*Answer, error) {
 	a := &asker{q: q, r: r, file: locate(q), sessions: map[[2]string]*session{}}
 	a.Path, a.Line = a.file.path, q.Line
 	if info, err := os.Stat(filepath.FromSlash(a.Path)); err == nil && info.IsDir() {
@@ -127,7 +127,7 @@ func Ask(ctx context.Context, x *search.Index, r *ledger.Reader, q Query) (*Answ
 	}
 	for _, base := range a.file.bases() {
 		enough := len(a.Changes) + q.Limit
-		err := x.Each(ctx, r, search.Query{Text: base, Exact: true, Kinds: []search.Kind{search.Call}}, func(c *search.Capsule) error {
+		err := x.Each(ctx, search.Query{Text: base, Exact: true, Kinds: []search.Kind{search.Call}}, func(c *search.Capsule) error {
 			err := a.consider(ctx, c)
 			if err == nil && q.Limit > 0 && len(a.Changes) > enough {
 				return ledger.Stop

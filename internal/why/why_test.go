@@ -58,7 +58,7 @@ func (s *shop) ask(path string, line int) (answer *why.Answer) {
 	x := search.New(s.Ledger.Ledger)
 	defer x.Close()
 	s.MustView(func(r *ledger.Reader) (err error) {
-		answer, err = why.Ask(s.t.Context(), x, r, why.Query{Path: path, Dir: s.dir, Line: line, Home: "/home/dev"})
+		answer, err = why.Ask(s.t.Context(), x.In(r), r, why.Query{Path: path, Dir: s.dir, Line: line, Home: "/home/dev"})
 		return err
 	})
 	return answer
