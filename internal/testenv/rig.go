@@ -35,6 +35,7 @@ type Machine struct {
 	t      testing.TB
 	agent  string
 	python string
+	user   User // 0 for the test's own
 }
 
 // A Result is how a command ended.
@@ -114,8 +115,8 @@ func (m *Machine) save(scenario Scenario) string {
 	if err != nil {
 		m.t.Fatal(err)
 	}
-	path := filepath.Join(m.t.TempDir(), "scenario.json")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
+	path := filepath.Join(m.tempDir(), "scenario.json")
+	if err := os.WriteFile(path, data, 0o644); err != nil {
 		m.t.Fatal(err)
 	}
 	return path
@@ -150,7 +151,7 @@ func (m *Machine) runAgent(path string) (env, args []string, log string) {
 	if bin == "" {
 		bin = filepath.Dir(Binary(m.t))
 	}
-	log = filepath.Join(m.t.TempDir(), "model.jsonl")
+	log = filepath.Join(m.tempDir(), "model.jsonl")
 	args = []string{Root(m.t, "test", "rig", "run-agent"), m.agent, path}
 	args = append(args, "--home", m.Home, "--project", m.Project, "--path", bin, "--log", log)
 	for _, pair := range m.Env {
@@ -179,6 +180,10 @@ func (m *Machine) run(env []string, stdin, program string, args []string) Result
 	ctx, cancel := context.WithTimeout(m.t.Context(), commandTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
+	if m.user != 0 {
+		line := m.user.Command(append([]string{program}, args...)...)
+		program, args = line[0], line[1:]
+	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = m.Project, env, 5*time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
