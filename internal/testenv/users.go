@@ -18,6 +18,9 @@ const (
 	Nobody User = 65534
 )
 
+// systemPython runs the rig for another user, as the tools' own may live in root's home.
+const systemPython = "/usr/bin/python3"
+
 // Command returns a command line that runs another as the user.
 func (u User) Command(command ...string) []string {
 	id := strconv.Itoa(int(u))
@@ -33,7 +36,7 @@ func (u User) TempDir(t testing.TB) string {
 	}
 	dir := t.TempDir()
 	u.take(t, dir)
-	probe := u.Command("/bin/ls", "-dL", dir, Binary(t), Python(t), Root(t, "go.mod"))
+	probe := u.Command("/bin/ls", "-dL", dir, Binary(t), systemPython, Root(t, "go.mod"))
 	if out, err := exec.Command(probe[0], probe[1:]...).CombinedOutput(); err != nil {
 		t.Skipf("user %d cannot reach the checkout, the test cache or the temporary folder: %v\n%s", u, err, out)
 	}
@@ -54,7 +57,7 @@ func (u User) take(t testing.TB, dir string) {
 // RunAs makes the agent and purser run as a user, in a new home and project.
 func (m *Machine) RunAs(u User) {
 	m.t.Helper()
-	m.user, m.Home, m.Project = u, u.TempDir(m.t), u.TempDir(m.t)
+	m.user, m.Home, m.Project, m.python = u, u.TempDir(m.t), u.TempDir(m.t), systemPython
 }
 
 func (m *Machine) tempDir() string {
