@@ -56,7 +56,7 @@ export default defineConfig({
   build: {
     outDir: "../internal/page",
     emptyOutDir: false,
-    target: ["chrome123", "firefox120", "safari17.5"],
+    target: ["chrome123", "firefox124", "safari17.5"],
     cssCodeSplit: false,
     modulePreload: false,
     rolldownOptions: { input: fileURLToPath(new URL("src/main.tsx", import.meta.url)) },

@@ -71,6 +71,31 @@ test("every example reads as the terminal counts it, on a phone too", async ({ p
   await expect(page.locator(".nested")).toHaveCount(1);
 });
 
+test("a sub-agent stands under the call that gave its task, or says that none is known", async ({ page, purser }) => {
+  const start = (task: string): object => ({
+    tool: "agent",
+    summary: `start ${task}`,
+    arguments: { prompt: task },
+    result: "ok",
+  });
+  const work = (agent_id: string, prompt: string): object[] => [
+    { agent_id, prompt },
+    { agent_id, response: `done by ${agent_id}` },
+  ];
+  purser.seal("s", start("count"), start("sort"), start("sort"), ...work("a", "count"), ...work("b", "sort"));
+  await purser.serve();
+  await purser.open(page, "session/bot/s");
+  await expect(page.locator(".event")).toHaveText([
+    /start count/,
+    /Sub-agentaTask/,
+    /done by a/,
+    /start sort/,
+    /start sort/,
+    /unknown call/,
+    /done by b/,
+  ]);
+});
+
 test("search, and follow a hit deep into a long session", async ({ page, purser }) => {
   const calls = Array.from({ length: 1500 }, (_, i) => ({
     tool: "read",
@@ -114,13 +139,18 @@ test("a transcript's text stays text, in the page and in the file", async ({ pag
     { response: `${"> ".repeat(5000)}deep` },
     { response: "*a _b [c".repeat(2000) },
   );
+  purser.run(
+    ["seal", "--agent", "bot", "--session", session],
+    '{"key":"n","tool":"pay","arguments":{"to":12345678901234567891}}',
+  );
   purser.run(["export", "--format", "html", "--out", "page.html"]);
   await purser.serve();
   await purser.open(page);
   await page.locator("a.row").click();
   for (const address of [page.url(), pathToFileURL(join(purser.home, "page.html")).href]) {
     await page.goto(address);
-    await expect(seal(page)).toContainText("Verified in this browser 5 capsules");
+    await expect(seal(page)).toContainText("Verified in this browser 6 capsules");
+    await expect(button(page, /pay/)).toContainText("to: 12345678901234567891");
     await expect(page.locator(".prompt .verbatim")).toHaveText(markup);
     await expect(page.locator(".markdown strong")).toHaveText("bold");
     await expect(page.locator(".markdown a")).toHaveText("[image: a cat]");

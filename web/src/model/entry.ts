@@ -1,6 +1,6 @@
 // Reads an event's capsules for the screen, by the rules of internal/timeline.
 import { environmentOf } from "../verify/header";
-import { isObject, list, type Members, number, object, parseObject, text } from "../verify/json";
+import { isObject, list, type Members, number, object, parseExactly, text } from "../verify/json";
 import type { Item } from "./reading";
 import type { Group } from "./timeline";
 
@@ -43,7 +43,7 @@ export interface Step {
 
 /** Parses a capsule that passed. Any other has no content. */
 export const contentOf = (item: Item | undefined): Members =>
-  item?.header ? parseObject(item.stored?.canonical ?? "") : {};
+  item?.header ? object(parseExactly(item.stored?.canonical ?? "{}")) : {};
 
 export function pretty(value: unknown): string {
   try {

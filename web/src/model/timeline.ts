@@ -32,6 +32,7 @@ export class Timeline<T extends Checked = Checked> {
   private byName = new Map<string, Group<T>>();
   private answers = new Map<string, T>();
   private agents = new Map<string, SubAgent<T>>();
+  private delegated = new Map<string, Group<T> | undefined>();
   private gated = 0;
   private last = 0;
   private undated: Group<T>[] = [];
@@ -51,7 +52,9 @@ export class Timeline<T extends Checked = Checked> {
     group.members.push(capsule);
     if (!h) return;
     if (h.kind === "gated" || h.kind === "decision") this.gated ||= at;
-    group.agent ??= this.agent(h.subAgent, parent);
+    if (h.kind === "call") this.delegate(h.delegates, group);
+    // Where a transcript does not say which call started a sub-agent, its task may.
+    group.agent ??= this.agent(h.subAgent, parent ?? this.delegated.get(h.asks));
     if (h.kind === "approval") this.answers.set(h.id, capsule);
     else if (!["prompt", "reply", "thinking"].includes(h.kind)) this.remember("id", h.id, group);
   }
@@ -79,6 +82,11 @@ export class Timeline<T extends Checked = Checked> {
 
   private remember(space: string, name: string, group: Group<T>): void {
     if (name) this.byName.set(`${space} ${name}`, group);
+  }
+
+  /** A task that two calls gave names neither. */
+  private delegate(task: string, group: Group<T>): void {
+    if (task) this.delegated.set(task, this.delegated.has(task) ? undefined : group);
   }
 
   private open(kind: string, at: number): Group<T> {

@@ -1,5 +1,6 @@
 // A running `purser serve`. docs/api.md describes the routes.
 import type { Slot, Summary } from "../model/summary";
+import { parseExactly } from "../verify/json";
 import type { Subtree } from "../verify/log";
 import { type Basis, type Name, nameKey, OWN, type Row } from "../verify/types";
 import type { Filter, Hit, Hold, Listing, Live, Query, Source } from "./source";
@@ -191,7 +192,7 @@ export class Server implements Source, Live {
   }
 
   async holds(): Promise<Hold[]> {
-    return (await this.get<{ holds: Hold[] }>("holds")).holds;
+    return (parseExactly(await (await this.send("holds", {})).text()) as { holds: Hold[] }).holds;
   }
 
   async mayAnswer(): Promise<boolean> {

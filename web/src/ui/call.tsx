@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { changesOf } from "../model/changes";
-import { type Call, type Effect, type Entry, readable, type Step } from "../model/entry";
+import { type Call, type Effect, type Entry, pretty, readable, type Step } from "../model/entry";
 import { planOf } from "../model/plan";
 import { list, object, text } from "../verify/json";
 import type { Name } from "../verify/types";
@@ -76,10 +76,19 @@ function allowedBy({ authority, steps }: Call): string {
 
 /** A call's summary, or failing that its plan's state or its arguments. */
 function subjectOf(entry: Entry, call: Call): string {
-  const summary = entry.summary.replace(`${call.tool}: `, "");
+  const summary = (entry.summary || call.steps.find((step) => step.kind === "decision")?.summary || "").replace(
+    `${call.tool}: `,
+    "",
+  );
   if (summary && summary !== call.tool) return summary;
   const plan = Object.values(object(call.arguments)).map(planOf).find(Boolean);
-  if (!plan) return (JSON.stringify(call.arguments) ?? "").replace(/^(\{\}|null)$/, "");
+  if (!plan) {
+    const given = Object.entries(object(call.arguments)).filter(([, value]) => value !== "");
+    return (
+      given.map(([name, value]) => `${name}: ${text(value) || pretty(value).replace(/\s+/g, " ")}`).join(", ") ||
+      text(call.arguments)
+    );
+  }
   const done = `${plan.filter((task) => task.status === "completed").length} of ${plan.length} done`;
   return [done, plan.find((task) => task.status === "in_progress")?.text].filter(Boolean).join(" · ");
 }
@@ -116,7 +125,7 @@ export function CallView({ entry, call, name, dir, open: chosen, onToggle }: Pro
         </span>
         <b>{plain(call.tool) || "result"}</b>
         <code>{plain(relative(subject.slice(0, 300), dir))}</code>
-        {changes.changes.length > 0 && <Tally changes={changes.changes} />}
+        {changes.changes.length > 0 && tone !== "bad" && <Tally changes={changes.changes} />}
         <span class={entry.status === "success" ? "unseen" : `state ${tone}`}>{label}</span>
         {call.durationMs >= 1000 && <span class="took">{duration(call.durationMs)}</span>}
         <Icon name="right" />
@@ -130,7 +139,7 @@ export function CallView({ entry, call, name, dir, open: chosen, onToggle }: Pro
             </div>
           )}
           <p class="facts">
-            <span>{call.reported ? plain(allowedBy(call)) : "The agent has not told of this call"}</span>
+            <span>{call.reported ? plain(allowedBy(call)) : hold ? "" : "The agent has not told of this call"}</span>
             {call.sideEffects.map((effect) => (
               <span key={effect}>{plain(relative(effect, dir))}</span>
             ))}

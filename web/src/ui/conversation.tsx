@@ -78,7 +78,8 @@ export function Conversation({ groups, stage, current, jump }: Props): VNode {
   const target = jump ? groups.findIndex((group) => group.id === jump.id) : -1;
   useLayoutEffect(() => {
     const element = jump && document.getElementById(`event-${jump.id}`);
-    element?.scrollIntoView({ block: jump?.block });
+    const tall = (element?.offsetHeight ?? 0) > innerHeight * 0.7;
+    element?.scrollIntoView({ block: tall ? "start" : jump?.block });
     if (jump?.focus) element?.focus({ preventScroll: true });
   }, [jump]);
   return (

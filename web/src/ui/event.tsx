@@ -188,7 +188,10 @@ export function Event({ group, stage, current, begins }: Props): VNode {
           >
             <Icon name="branch" />
             <b>Sub-agent</b>
-            <span>{plain(agent.id)}</span>
+            <span>
+              {plain(agent.id)}
+              {!agent.starter && ", started by an unknown call"}
+            </span>
             <Icon name="right" />
           </button>
         )}

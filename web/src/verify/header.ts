@@ -21,6 +21,8 @@ export interface Header {
   tokens: number;
   /** The start of the prompt that this capsule is the first to tell of. */
   asks: string;
+  /** The start of the prompt that a call hands on. */
+  delegates: string;
 }
 
 export function microseconds(time: unknown): number {
@@ -70,6 +72,9 @@ export function readHeader(capsule: Members, lastRequest: string): Header {
     dir: text(environment.cwd),
     tokens: tokensOf(object(execution.resources_used)),
     asks: asks ? request.trim().slice(0, 200) : "",
+    delegates: text(object(object(call).arguments).prompt)
+      .trim()
+      .slice(0, 200),
   };
 }
 

@@ -51,3 +51,17 @@ export function parseObject(source: string): Members {
     return {};
   }
 }
+
+/** Parses JSON for a reader. An integer that a number would round keeps its digits, as a string. */
+export function parseExactly(source: string): unknown {
+  const exact = (_: string, value: unknown, context?: { source?: string }): unknown =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
+      ? context?.source
+      : value;
+  try {
+    if (/[:,[-]\d{16}/.test(source)) return JSON.parse(source, exact);
+  } catch {
+    // It is nested too deeply for a reviver.
+  }
+  return JSON.parse(source);
+}
