@@ -19,8 +19,8 @@ func (c *verifier) checkStructure() bool {
 	if id.kind == kindString && !computable {
 		c.fail(1, "capsule_id_malformed", "capsule_id must be 64 lower-case hex digits")
 	}
-	if t := v.get("action_type"); t.kind == kindString && t.text != "fyi" && t.text != "decide" {
-		c.fail(1, "action_type_invalid", `action_type must be "fyi" or "decide", not %s`, quote(t.text))
+	if t := v.get("action_type"); t.given() && t.text != "fyi" && t.text != "decide" {
+		c.fail(1, "action_type_invalid", `action_type must be "fyi" or "decide"`)
 	}
 	if code, detail := formatFault(v); code != "" {
 		if computable = false; v.get("format_version").kind == kindString {
@@ -48,6 +48,15 @@ func (c *verifier) require(v value, path, name string) bool {
 		c.fail(1, "missing_required_field", "%s%s is missing", path, name)
 	}
 	return present
+}
+
+// requireString counts null as missing.
+func (c *verifier) requireString(v value, path, name string) {
+	if v.get(name).given() {
+		c.strings(v, path, name)
+	} else {
+		c.fail(1, "missing_required_field", "%s%s is missing", path, name)
+	}
 }
 
 // strings holds those of the members that are present to being strings.
@@ -103,8 +112,7 @@ func (c *verifier) checkDisposition() {
 		return
 	}
 	approver := d.get("approver")
-	c.require(d, "disposition.", "approver")
-	c.strings(d, "disposition.", "approver")
+	c.requireString(d, "disposition.", "approver")
 	if approver.kind == kindString && !listed(approver.text, approvers) {
 		c.fail(1, "approver_invalid", "disposition.approver must be human, policy or counterparty, not %s", quote(approver.text))
 	}
@@ -126,11 +134,7 @@ func (c *verifier) checkReferences() {
 			c.fail(1, "reference_malformed", "%s must be an object", path)
 			continue
 		}
-		for _, name := range []string{"type", "digest_alg", "digest"} {
-			if ref.str(name) == "" {
-				c.fail(1, "reference_malformed", "%s.%s must be a string that is not empty", path, name)
-			}
-		}
+		c.checkTyped(1, "reference_malformed", ref, path)
 		if digest := ref.str("digest"); digest != "" && citesCapsule(ref) && !isDigest(digest) {
 			c.fail(1, "reference_malformed", "%s.digest must be a capsule's id", path)
 		}
@@ -142,6 +146,15 @@ func (c *verifier) checkReferences() {
 	}
 }
 
+// checkTyped holds a reference to its three members.
+func (c *verifier) checkTyped(check int, code string, ref value, path string) {
+	for _, name := range []string{"type", "digest_alg", "digest"} {
+		if ref.str(name) == "" {
+			c.fail(check, code, "%s.%s must be a string that is not empty", path, name)
+		}
+	}
+}
+
 func (c *verifier) checkRetention(r value, path string) {
 	if !r.present() {
 		return
@@ -149,8 +162,8 @@ func (c *verifier) checkRetention(r value, path string) {
 		c.fail(1, "field_not_object", "%s must be an object", path)
 		return
 	}
-	c.require(r, path+".", "declarant")
-	c.strings(r, path+".", "declarant", "retained_until", "not_retained_after")
+	c.requireString(r, path+".", "declarant")
+	c.strings(r, path+".", "retained_until", "not_retained_after")
 	if !r.get("retained_until").present() && !r.get("not_retained_after").present() {
 		c.fail(1, "retention_empty", "%s needs retained_until or not_retained_after", path)
 	}

@@ -211,8 +211,10 @@ func (c *verifier) checkBackfill(p value, required []string) {
 			c.fail(9, "provenance_mode_missing_required_field", "a backfilled capsule needs provenance_mode.%s", name)
 		}
 	}
-	if ref := p.get("source_ref"); ref.given() && (ref.str("type") == "" || ref.str("digest_alg") == "" || ref.str("digest") == "") {
-		c.fail(9, "provenance_mode_source_ref_malformed", "provenance_mode.source_ref needs type, digest_alg and digest")
+	if ref := p.get("source_ref"); ref.kind == kindObject {
+		c.checkTyped(9, "provenance_mode_source_ref_malformed", ref, "provenance_mode.source_ref")
+	} else if ref.present() {
+		c.fail(9, "provenance_mode_source_ref_malformed", "provenance_mode.source_ref must be an object")
 	}
 	if at := p.str("imported_at"); at != "" && at == p.str("source_asserted_at") {
 		c.fail(9, "provenance_time_laundering_shape", "imported_at equals source_asserted_at, as if the import had been live")
