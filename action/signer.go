@@ -67,7 +67,7 @@ func envelopeKey(protected []byte) (key ed25519.PublicKey, err error) {
 	var seen [5]bool
 	for i := 0; i < 3 && !r.bad; i++ {
 		label := r.head(cborInteger)
-		if label != 1 && label != 3 && label != 4 || seen[label] {
+		if r.bad || label != 1 && label != 3 && label != 4 || seen[label] {
 			r.bad = true
 			break
 		}
