@@ -30,6 +30,7 @@ func (otherSigner) Error() string { return "the ledger is signed with another ke
 func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) {
 	var results []Result
 	err := l.withKeys(func(drafter drafter) error {
+		writes := drafter.veil(writes)
 		drafts, err := drafter.all(writes)
 		if err == nil {
 			results, err = l.commit(ctx, &request{drafter: drafter, writes: writes, drafts: drafts, done: make(chan struct{})})
