@@ -87,7 +87,8 @@ type Call struct {
 	Class string
 	Input json.RawMessage
 	// Cosmetic lists top-level keys of Input that do not change what the call does,
-	// and that the agent may reword when it tries again.
+	// and that the agent may reword when it tries again. A server heeds only the names
+	// that it lists itself.
 	Cosmetic []string
 	// Fingerprint equals that of the transcript's spec for the same call.
 	Fingerprint string

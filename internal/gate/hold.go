@@ -96,7 +96,7 @@ func (g *Gate) load(view *ledger.Reader, id string) (*Hold, error) {
 		return nil, cmp.Or(err, missing)
 	}
 	chain, _, err := view.Chain(entry.Agent, entry.Session)
-	if err != nil {
+	if err = cmp.Or(err, g.Ledger.FollowKey(view)); err != nil {
 		return nil, err
 	}
 	var decision format.Decision

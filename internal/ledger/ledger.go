@@ -148,6 +148,18 @@ func (l *Ledger) Check(ctx context.Context) error {
 // Keys returns the ledger's secrets, or nil if it is read-only.
 func (l *Ledger) Keys() *keys.Set { return l.keys.Load() }
 
+// FollowKey takes up the key to which another process has handed over, if the home has it.
+// An append does so by itself; this is for one who checks signatures against [Ledger.Keys].
+func (l *Ledger) FollowKey(r *Reader) error {
+	log, err := r.Log()
+	if set := l.Keys(); err == nil && set != nil && log.Signer != publicHex(set) {
+		if fresh, _ := keys.LoadFor(l.home, log.Signer); fresh != nil && publicHex(fresh) == log.Signer {
+			l.keys.CompareAndSwap(set, fresh)
+		}
+	}
+	return err
+}
+
 // View gives fn one unchanging snapshot of the ledger.
 func (l *Ledger) View(ctx context.Context, fn func(*Reader) error) error {
 	return l.store.View(ctx, func(tx db.Tx) error { return fn(&Reader{tx}) })

@@ -60,6 +60,13 @@ func fingerprint(tool string, arguments []byte) string {
 	return agent.Digest(tool, string(arguments))
 }
 
+// cosmetic keeps the names that an approval may leave open. If the caller could name any,
+// an answer to one command would be sealed as the approval of another.
+func cosmetic(names []string) []string {
+	known := []string{"description", "timeout", "block_until_ms", "wait_for_previous", "task_progress", "requires_approval"}
+	return slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(known, name) })
+}
+
 func orEmpty(arguments json.RawMessage) json.RawMessage {
 	if len(arguments) == 0 || string(arguments) == "null" {
 		return json.RawMessage("{}")
@@ -89,7 +96,7 @@ func (s *Server) decide(ctx context.Context, who *caller, in *body[api.Question]
 	}
 	request.Wait, request.Call = q.Wait, agent.Call{
 		ID: q.CallID, AgentID: q.AgentID, Tool: q.Tool, Class: q.Class, Input: q.Arguments,
-		Cosmetic: q.Cosmetic, Fingerprint: q.Fingerprint, Mode: q.Mode, CanAsk: q.CanAsk,
+		Cosmetic: cosmetic(q.Cosmetic), Fingerprint: q.Fingerprint, Mode: q.Mode, CanAsk: q.CanAsk,
 	}
 	o := s.gate.Decide(context.WithoutCancel(ctx), request)
 	s.watch.poke()
