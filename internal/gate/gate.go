@@ -141,6 +141,8 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 	if fixed, ok := g.kept.projects.get(r.project.Name); ok {
 		r.project = fixed
 	} else if g.Ledger != nil {
+		ctx, cancel := context.WithTimeout(ctx, Patience)
+		defer cancel()
 		_ = g.Ledger.View(ctx, func(view *ledger.Reader) (err error) { // sealing will meet the same error
 			if r.project, err = view.Register(r.project.Name); r.project.Version > 0 && request.Remote != nil {
 				g.kept.projects.put(r.project.Name, r.project, maxProjects)

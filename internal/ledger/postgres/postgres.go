@@ -26,6 +26,9 @@ func Is(location string) bool {
 type Store struct {
 	pool *pgxpool.Pool
 	name string // for errors, without the password
+	// patience is how long the database lets a writer keep its locks in silence. Without
+	// it, one whose machine has died or sleeps would stop the log for hours.
+	patience time.Duration
 }
 
 // Open connects to a ledger, and creates or migrates its tables.
@@ -54,11 +57,13 @@ func open(ctx context.Context, address string, steps []string, write bool) (*Sto
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// What was acknowledged is on disk, whatever the database's default. A stricter setting stays.
 		// Every query has its index, and a plan that was made while the tables were empty must keep to it.
+		// The database should soon notice a machine that has gone.
 		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-			SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off`)
+			SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+			SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`)
 		return err
 	}
-	s := &Store{name: fmt.Sprintf("PostgreSQL database %s on %s", config.ConnConfig.Database, config.ConnConfig.Host)}
+	s := &Store{name: fmt.Sprintf("PostgreSQL database %s on %s", config.ConnConfig.Database, config.ConnConfig.Host), patience: time.Minute}
 	if s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}
@@ -82,7 +87,10 @@ func open(ctx context.Context, address string, steps []string, write bool) (*Sto
 
 // Update implements [db.Store]. Its Tx is a [db.Locker].
 func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
-	return s.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(t *tx) error { return fn(t) })
+	return s.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(t *tx) error {
+		t.queue(fmt.Sprint("SET LOCAL idle_in_transaction_session_timeout = ", s.patience.Milliseconds()), nil, nil)
+		return fn(t)
+	})
 }
 
 // View implements [db.Store].

@@ -1,11 +1,13 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -64,5 +66,29 @@ func TestErrorsKeepThePasswordToThemselves(t *testing.T) {
 		if _, err := Open(t.Context(), address); err == nil || strings.Contains(err.Error(), "plum") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestASilentWriterLosesItsLocks(t *testing.T) {
+	s, err := Open(t.Context(), testenv.Postgres(t).NewDatabase(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	silent := *s
+	silent.patience = time.Second
+	err = silent.Update(t.Context(), func(tx db.Tx) error {
+		if _, err := tx.(db.Locker).TryLock("log"); err != nil {
+			t.Error(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		if err := s.Update(ctx, func(tx db.Tx) error { return tx.(db.Locker).Lock(false, "log") }); err != nil {
+			t.Errorf("another writer gets %v", err)
+		}
+		return nil
+	})
+	if !errors.Is(err, db.ErrAway) {
+		t.Errorf("the silent one gets %v", err)
 	}
 }
