@@ -135,8 +135,11 @@ func (s *Server) events(ctx context.Context, who *caller, in *eventsQuery) (send
 	}
 	return func(w http.ResponseWriter) error {
 		w.Header().Set("X-Accel-Buffering", "no")
-		// The id lets a client that has had no event yet resume without a gap.
-		if _, err := fmt.Fprintf(w, "retry: 1000\nid: %d\n\n", max(span.From-1, 0)); err != nil {
+		opening := "retry: 1000\n"
+		if span.From > 0 { // the id lets a client that has had no event yet resume without a gap
+			opening += fmt.Sprintf("id: %d\n", span.From-1)
+		}
+		if _, err := fmt.Fprintln(w, opening); err != nil {
 			return err
 		}
 		err := s.follow(ctx, who, span)

@@ -59,7 +59,9 @@ func (u user) raw(framing, body string) net.Conn {
 
 func statusOn(conn net.Conn) int {
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(0, err)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode
 }
