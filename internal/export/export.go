@@ -174,6 +174,8 @@ func (e *Export) choose(logged []format.Chain) error {
 	}
 	slices.SortStableFunc(e.sessions, func(a, b part) int { return b.EndedAt.Compare(a.EndedAt) })
 	switch e.Sessions = len(e.sessions); {
+	case e.Sessions == 0 && len(wanted) > 0:
+		return format.ErrUnlogged
 	case e.Sessions == 0:
 		return hint.Wrap(errors.New("there is no session to export"), "`purser sessions` lists them")
 	case e.Format == CPS && !o.Folder && e.Sessions > 1:

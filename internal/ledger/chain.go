@@ -67,10 +67,14 @@ func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }
 
 // globalMark is one owner's own, or a stranger could claim an action before it was sealed.
 func (c *chain) globalMark(d *draft) markKey {
-	if d.kind == capsule.KindResult {
-		return markKey{0, digestOf("result", c.Owner, c.Agent, d.spec.GlobalID)}
+	return markKey{0, globalDigest(d.kind == capsule.KindResult, c.Owner, c.Agent, d.spec.GlobalID)}
+}
+
+func globalDigest(isResult bool, owner, agent, id string) digest {
+	if isResult {
+		return digestOf("result", owner, agent, id)
 	}
-	return markKey{0, digestOf("global", c.Owner, c.Agent, d.spec.GlobalID)}
+	return digestOf("global", owner, agent, id)
 }
 
 // needs lists the marks that a write is sure to ask for.

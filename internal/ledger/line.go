@@ -18,6 +18,10 @@ const (
 	lanes = 2
 	// groupSpecs bounds the specs that join a transaction, and with them its time.
 	groupSpecs = 512
+	// PostgreSQL has room for some thousand locks in all. A request that needs more than
+	// requestLocks takes the whole ledger in their place.
+	requestLocks = 256
+	groupLocks   = 1024
 )
 
 type request struct {
@@ -83,8 +87,12 @@ func (l *line) take() []*request {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := 0
-	for specs := 0; n < len(l.waiting) && l.waiting[n].keys == l.waiting[0].keys; n++ {
-		if specs += l.waiting[n].specs(); n > 0 && specs > groupSpecs {
+	for specs, locks := 0, 0; n < len(l.waiting) && l.waiting[n].keys == l.waiting[0].keys; n++ {
+		r := l.waiting[n]
+		for i := range r.writes {
+			locks += 1 + len(r.writes[i].Swaps)
+		}
+		if specs += r.specs(); n > 0 && (specs > groupSpecs || locks > groupLocks) {
 			break
 		}
 	}
@@ -182,13 +190,20 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 
 // lock returns the requests whose locks are held.
 func (a *appender) lock(group []*request, wait bool) ([]*request, error) {
-	if err := a.locker.Lock(true, ledgerLock); err != nil {
+	if wait && len(group[0].locks()) > requestLocks {
+		return group, a.locker.Lock(false, ledgerLock)
+	} else if err := a.locker.Lock(true, ledgerLock); err != nil {
 		return nil, err
 	}
 	var names []string
 	var owners []*request
 	for _, r := range group {
-		for _, name := range r.locks() {
+		own := r.locks()
+		if len(own) > requestLocks {
+			r.err = errAlone
+			continue
+		}
+		for _, name := range own {
 			names, owners = append(names, name), append(owners, r)
 		}
 	}

@@ -15,9 +15,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/export"
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 	"github.com/purser-project/purser/internal/ledger/postgres"
 	"github.com/purser-project/purser/internal/testenv"
@@ -42,6 +44,7 @@ func TestEachStore(t *testing.T) {
 		"EveryWriterFollowsARotation":            testEveryWriterFollowsARotation,
 		"EveryLeafAndOlderTreeCanBeProved":       testEveryLeafAndOlderTreeCanBeProved,
 		"AppendsAtOnceSucceedOrFailEachByItself": testAppendsAtOnceSucceedOrFailEachByItself,
+		"AWriteMayHaveManyConditions":            testAWriteMayHaveManyConditions,
 		"ManyValues":                             testManyValues,
 		"OddTextRoundTrips":                      testOddTextRoundTrips,
 		"AChainKeepsItsOwner":                    testAChainKeepsItsOwner,
@@ -204,5 +207,58 @@ func testManyValues(t *testing.T) {
 		if err != nil || (i%3 == 0) != (value == nil) || value != nil && string(value) != names[i] {
 			t.Fatalf("%s is %q (%v)", names[i], value, err)
 		}
+	}
+}
+
+func testAWriteMayHaveManyConditions(t *testing.T) {
+	l, w := ledgertest.New(t), write("s", note("a"))
+	for i := range 20_000 { // as many locks as the largest request to a server
+		w.Swaps = append(w.Swaps, ledger.Swap{Name: fmt.Sprint("p/", i), Value: []byte("v")})
+	}
+	if first, again := l.MustAppend(w)[0], l.MustAppend(w)[0]; first.Sealed != 1 || !again.Conflict {
+		t.Errorf("%+v, and then %+v", first, again)
+	}
+}
+
+func TestAMoveKeepsCopiedHistoryCountingOnce(t *testing.T) {
+	from, location := ledgertest.Open(t, t.TempDir(), t.TempDir()+"/ledger.db"), testenv.Postgres(t).NewDatabase(t)
+	shared := call("1")
+	shared.GlobalID = "g"
+	from.MustAppend(write("parent", shared))
+	if err := from.MoveTo(t.Context(), location, "ada", nil); err != nil {
+		t.Fatal(err)
+	}
+	to, fork := ledgertest.Open(t, from.Home, location), write("fork", shared)
+	fork.Owner = "ada"
+	if to.MustAppend(fork); to.Kinds("bot", "fork") != "link" {
+		t.Errorf("the fork has %s", to.Kinds("bot", "fork"))
+	}
+}
+
+func TestASessionThatWaitsForTheLogIsNotCalledBroken(t *testing.T) {
+	l := ledgertest.Open(t, t.TempDir(), testenv.Postgres(t).NewDatabase(t))
+	store, err := postgres.Open(t.Context(), l.Location)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	err = store.Update(t.Context(), func(tx db.Tx) error {
+		if err := errors.Join(tx.(db.Locker).Lock(false, "log"), tx.Query("SELECT 1", func(int, db.Row) error { return nil })); err != nil {
+			return err
+		} else if _, err := l.Append(t.Context(), write("s", note("a"))); err != nil {
+			return err
+		}
+		return l.View(t.Context(), func(r *ledger.Reader) error {
+			c, err := r.Find("s")
+			_, verified := verify.Ledger(t.Context(), r, verify.Options{Only: verify.Name{Agent: "bot", Session: "s"}})
+			_, exported := export.New(t.Context(), r, export.Options{Format: export.Bundle, Sessions: []format.Chain{c}})
+			if !errors.Is(verified, format.ErrUnlogged) || !errors.Is(exported, format.ErrUnlogged) {
+				t.Errorf("verify gives %v, and export %v", verified, exported)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

@@ -138,6 +138,10 @@ func Ledger(ctx context.Context, r Reader, options Options) (*Report, error) {
 	if report.Waiting, err = r.Waiting(); err != nil {
 		return nil, err
 	}
+	listed := slices.ContainsFunc(index, func(c format.Chain) bool { return Name{c.Agent, c.Session} == options.Only })
+	if options.Only != (Name{}) && !listed && report.Waiting > 0 && len(report.Problems) == 1 { // which is that it has no capsule
+		return nil, format.ErrUnlogged
+	}
 	report.conclude(trust, &options)
 	return report, nil
 }

@@ -136,3 +136,6 @@ type Log struct {
 
 // ErrNoHead reports that the log's head was deleted or doubled.
 var ErrNoHead = errors.New("the ledger's log is damaged")
+
+// ErrUnlogged reports a session that is stored, but of which the log covers nothing so far.
+var ErrUnlogged = errors.New("the session still waits for its place in the log, which a running server gives it within a second")
