@@ -74,6 +74,7 @@ linters:
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/gate
+            - pkg: github.com/purser-project/purser/internal/attest
             - pkg: github.com/purser-project/purser/internal/search
             - pkg: github.com/purser-project/purser/internal/why
             - pkg: github.com/purser-project/purser/internal/erase
@@ -83,7 +84,7 @@ linters:
             - pkg: github.com/purser-project/purser/internal/audit
         below-floor-3:
           files:
-            - &floor2 "${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
+            - &floor2 "${base-path}/internal/{search,why,erase,attest,gate,record,export,install,audit}/**"
             - *public
             - *floor0
             - *floor1
@@ -121,7 +122,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,page,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
-            - "!${base-path}/internal/{search,why,erase,gate,record,export,install,audit}/**"
+            - "!${base-path}/internal/{search,why,erase,attest,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"
             - "!${base-path}/internal/cli/**"

@@ -40,6 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
   jsonl     a capsule to a line, with the checkpoint and proofs
   csv       a capsule to a row, not signed
   markdown  the timeline for people to read, not signed
+  aac       the action capsules alone, as a ledger.jsonl: digests and no content
 
 Without --format, a PATH that ends in .html, .jsonl, .csv or .md gives that format.
 A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
@@ -47,7 +48,7 @@ A folder becomes one archive if PATH ends in .zip, or goes to standard output.`,
 			"  purser export 4f2a --seq 17 --out one.zip",
 	}
 	filter := filterFlags(cmd)
-	cmd.Flags().StringVarP(&name, "format", "f", string(export.Bundle), "the `FORMAT`: bundle, html, db, cps, jsonl, csv or markdown")
+	cmd.Flags().StringVarP(&name, "format", "f", string(export.Bundle), "the `FORMAT`: bundle, html, db, cps, jsonl, csv, markdown or aac")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write to this new `PATH` (default standard output)")
 	cmd.Flags().Int64Var(&sequence, "seq", 0, "prove only capsule `N` of the session")
 	cmd.Flags().StringArrayVar(&checkpoints, "checkpoint", nil, "prove that the log extends the checkpoint in `FILE`")
@@ -138,6 +139,14 @@ func (a *app) printExported(s *export.Summary, path string) error {
 	w, to, file := a.stderr, "", "FILE"
 	if path != "" {
 		w, to, file = a.stdout, " to "+term.Line(path, 400), term.Quote(path)
+	}
+	if s.Format == export.AAC {
+		fmt.Fprintf(w, "Exported %s%s.\nIt discloses times, verdicts, digests, and the names of operators, agents and actions.\n", term.Count(s.Capsules, "action capsule"), to)
+		for _, warning := range s.Warnings {
+			fmt.Fprintf(w, "Warning: %s.\n", term.Clean(warning))
+		}
+		fmt.Fprintf(w, "To check it: purser action verify %s --store --key %s\n", term.Clean(file), term.Clean(strings.Join(append([]string{s.Key}, s.LaterKeys...), " --key ")))
+		return nil
 	}
 	fmt.Fprintf(w, "Exported %s of %s%s.\nIt discloses:\n", term.Count(s.Capsules, "capsule"), term.Count(s.Sessions, "session"), to)
 	fmt.Fprintf(w, "  - their text as it was sealed, with prompts, arguments, results, paths and names (%s)\n", describeKinds(s.Kinds))

@@ -41,6 +41,9 @@ func (v *timelineView) call(e *timeline.Entry) {
 	if len(c.Decisions) == 0 && c.Authority.Type == capsule.HumanApproved {
 		v.text(term.Good, "the agent reports approval by "+cmp.Or(c.Authority.Approver, "a person"), 2)
 	}
+	if n := len(c.Actions); n > 0 { // any one id leads to the whole trail
+		v.text(term.Faint, "action "+c.Actions[n-1].ID, 0)
+	}
 	if c.Mismatch != nil {
 		v.text(term.Bad, "mismatch: "+c.Mismatch.Summary, 2)
 	}

@@ -117,6 +117,9 @@ func (v *timelineView) entry(e *timeline.Entry) {
 		v.mark(term.Warn, "!").text(term.Warn, "gap: "+e.Summary, 3)
 	case format.KindMismatch:
 		v.mark(term.Bad, "!").text(term.Bad, "mismatch: "+e.Summary, 3)
+	case format.KindAction:
+		v.mark(term.Accent, "§").brief(term.Plain, e.Text)
+		v.text(term.Faint, e.Summary, 0)
 	case format.KindLink:
 		v.mark(term.Accent, "↳").text(term.Accent, e.Summary, 3)
 	case timeline.KindErased:

@@ -34,6 +34,8 @@ type Config struct {
 	Exclude []string `yaml:"exclude"`
 	// Redact lists regular expressions for further secrets.
 	Redact []string `yaml:"redact"`
+	// Operator is who is accountable, in action capsules that name nobody else.
+	Operator string `yaml:"operator"`
 	// Witnesses lists the addresses that cosign the log's head after a session ends.
 	Witnesses []string `yaml:"witnesses"`
 	// Server is the address of a `purser serve` that holds the ledger, and Token opens it.

@@ -31,14 +31,16 @@ const (
 	Markdown Format = "markdown"
 	// HTML is a bundle inside the explorer's page.
 	HTML Format = "html"
+	// AAC is the action capsules alone, as a ledger.jsonl.
+	AAC Format = "aac"
 )
 
 // ParseFormat returns the format that a user named.
 func ParseFormat(name string) (Format, error) {
-	if f := Format(name); slices.Contains([]Format{Bundle, DB, CPS, JSONL, CSV, Markdown, HTML}, f) {
+	if f := Format(name); slices.Contains([]Format{Bundle, DB, CPS, JSONL, CSV, Markdown, HTML, AAC}, f) {
 		return f, nil
 	}
-	return "", fmt.Errorf("the format %q is not one of bundle, db, cps, jsonl, csv, markdown, html", name)
+	return "", fmt.Errorf("the format %q is not one of bundle, db, cps, jsonl, csv, markdown, html, aac", name)
 }
 
 // layout returns the format of the files inside an export.
@@ -247,10 +249,12 @@ func (e *Export) conclude() {
 	if e.Erased > 0 && (e.Format == Bundle || e.Format == DB) {
 		e.Warnings = append(e.Warnings, "agent-capsule's format cannot express an erasure, so its tools will call those chains broken; `purser verify` accepts them")
 	}
-	if e.Format == CPS && !e.IsFolder() && len(e.keys) > 1 {
+	if (e.Format == AAC || e.Format == CPS && !e.IsFolder()) && len(e.keys) > 1 {
 		for _, k := range e.keys[1:] {
 			e.LaterKeys = append(e.LaterKeys, k.public)
 		}
+	}
+	if e.Format == CPS && e.LaterKeys != nil {
 		e.Warnings = append(e.Warnings, "a cps file cannot carry a key change, so its reader must pin every key; end --out with / to export the changes too")
 	}
 }

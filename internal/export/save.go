@@ -39,6 +39,8 @@ func (e *Export) Stream(ctx context.Context, w io.Writer) error {
 			return err
 		case e.Format == JSONL:
 			return e.writeLines(ctx, w)
+		case e.Format == AAC:
+			return e.writeActions(ctx, w)
 		case e.Format == CSV:
 			return e.writeCSV(ctx, w)
 		}

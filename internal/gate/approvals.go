@@ -51,8 +51,8 @@ type Hold struct {
 	Note      string          `json:"note,omitzero"`
 	Binding   string          `json:"-"`
 
-	key, callID string
-	othersOnly  bool
+	key, callID, actionID string
+	othersOnly            bool
 }
 
 // Waiting returns the holds that wait for an answer, oldest first.
@@ -142,8 +142,12 @@ func (g *Gate) Answer(ctx context.Context, id string, answer Answer) (*Hold, err
 		spec.AuthorityType, spec.Status, spec.Summary = capsule.Escalated, capsule.StatusBlocked, answer.By+" rejected hold "+h.ID
 	}
 	cleaner.Clean(&spec, false)
+	statement, err := g.answerStatement(ctx, h, &spec, answer.Approve)
+	if err != nil {
+		return nil, err
+	}
 	results, err := g.Ledger.Append(ctx, ledger.Write{
-		Agent: h.Agent, Session: h.Session, Origin: format.FromGate, Sender: answer.By, Specs: []capsule.Spec{spec}, Fresh: true,
+		Agent: h.Agent, Session: h.Session, Origin: format.FromGate, Sender: answer.By, Specs: append([]capsule.Spec{spec}, statement...), Fresh: true,
 		Swaps: []ledger.Swap{{Name: waitingName(h.Expires, h.ID), Version: ledger.AnyVersion}},
 	})
 	if err != nil {

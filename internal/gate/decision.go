@@ -67,11 +67,16 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 			return Outcome{}, err
 		}
 	}
+	s.body.ActionID = g.actionID(s)
 	s.clean(cleaner, holds)
+	statement, err := g.firstStatement(s)
+	if err != nil {
+		return Outcome{}, err
+	}
 	if r.project.Version == 0 {
 		s.write.Swaps = append(s.write.Swaps, ledger.Swap(r.project))
 	}
-	s.write.Specs = []capsule.Spec{s.spec}
+	s.write.Specs = append([]capsule.Spec{s.spec}, statement...)
 	writes := []ledger.Write{s.write}
 	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}

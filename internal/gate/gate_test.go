@@ -116,8 +116,8 @@ func TestAnApprovalWorksOnceAndLinksTheCall(t *testing.T) {
 		t.Errorf("a repeat gives %+v", twin)
 	}
 	c := f.l.Capsules("bot", "s")
-	if c[2].ParentID != c[0].ID || c[3].ParentID != c[2].ID || c[4].ParentID != c[3].ID ||
-		c[4].Authority.Type != capsule.HumanApproved || c[4].Authority.Approver != "ada" || f.l.Chain("bot", "s").Mismatches != 0 {
+	if c[3].ParentID != c[0].ID || c[5].ParentID != c[3].ID || c[6].ParentID != c[5].ID ||
+		c[6].Authority.Type != capsule.HumanApproved || c[6].Authority.Approver != "ada" || f.l.Chain("bot", "s").Mismatches != 0 {
 		t.Errorf("sealed %s", f.l.Text("bot", "s"))
 	}
 }
@@ -228,7 +228,7 @@ func TestBeingAskedIsNotBeingApproved(t *testing.T) {
 		t.Fatalf("got %+v", o)
 	}
 	f.transcript("call-1", "echo held")
-	if c := f.l.Capsules("bot", "s"); len(c) != 2 || c[1].Authority.Type != capsule.Escalated || f.waiting() != 0 {
+	if c := f.l.Capsules("bot", "s"); len(c) != 4 || c[2].Authority.Type != capsule.Escalated || f.waiting() != 0 {
 		t.Errorf("sealed %s", f.l.Text("bot", "s"))
 	}
 }

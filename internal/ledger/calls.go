@@ -58,6 +58,9 @@ func (c *chain) addCall(w *Write, d *draft, m mark, known bool) (mark, error) {
 	if m, err = c.seal(w, d, parent, m); err != nil {
 		return m, err
 	}
+	if err := c.stateOutcome(w, d, m, decision); err != nil {
+		return m, err
+	}
 	return m, c.crossCheck(d, m, decision, decided)
 }
 

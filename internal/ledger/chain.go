@@ -108,6 +108,8 @@ func (c *chain) add(w *Write, d *draft) (receipt Receipt, err error) {
 	case known:
 	case d.kind == format.KindDecision:
 		m, err = c.addDecision(w, d)
+	case d.kind == format.KindAction:
+		m, err = c.addAction(w, d, c.parent(w, d))
 	default:
 		m, err = c.seal(w, d, c.parent(w, d), mark{})
 	}

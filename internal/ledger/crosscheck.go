@@ -55,6 +55,11 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 	}
 	decision := m
 	decision.print = d.shortPrint()
+	var body format.Decision
+	if d.status == capsule.StatusPending || bytes.Contains(d.spec.Structured, []byte(`"action_id"`)) {
+		_ = json.Unmarshal(d.spec.Structured, &body) // the gate wrote it
+		decision.text = body.ActionID
+	}
 	switch authority := d.capsule.Authority; {
 	case d.status == capsule.StatusBlocked && authority.Type == capsule.Escalated:
 		c.added.Held++
@@ -62,8 +67,7 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 		c.added.Denied++
 	case d.status == capsule.StatusPending:
 		c.added.Held++
-		var body format.Decision
-		if json.Unmarshal(d.spec.Structured, &body) != nil || !body.Waits {
+		if !body.Waits {
 			decision.flags = lets | asks
 		}
 	case authority.Type == capsule.HumanApproved:

@@ -31,7 +31,8 @@ func keyDigest(origin format.Origin, key string) digest {
 	return digestOf("key", string(origin.Scope()), key)
 }
 
-// A markKey's scope is a chain's id, or 0 for what holds across chains.
+// A markKey's scope is a chain's id, 0 for what holds across chains, or negative for a
+// list of action capsules.
 type markKey struct {
 	scope  int64
 	digest digest
@@ -50,6 +51,8 @@ const (
 	lets     // the call may run, if only once the agent's user agrees
 	asks     // the agent's user decides
 	approved // by a person
+	// Of an action capsule.
+	dispatched
 )
 
 // A mark points at a capsule.
@@ -58,7 +61,7 @@ type mark struct {
 	chain, sequence int64
 	id              uuid.UUID
 	print           string // of a call's arguments
-	text            string // of a queue
+	text            string // of a queue; of a decision, its action_id
 }
 
 func (m mark) has(f flags) bool { return m.flags&f != 0 }

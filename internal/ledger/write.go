@@ -29,6 +29,8 @@ type Write struct {
 	Swaps []Swap
 	// Fresh requires that the chain has none of the specs' keys.
 	Fresh bool
+	// Relayed says that this process itself passed the calls on, and saw their results.
+	Relayed bool
 }
 
 // A Register is a small named value that changes together with a write: a reader's

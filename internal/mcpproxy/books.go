@@ -228,7 +228,7 @@ func (b *books) write(spec capsule.Spec) error {
 	// Redacting comes out of the same time, so a large spec gets more.
 	ctx, cancel := context.WithTimeout(context.Background(), patience*time.Duration(1+sizeOf(&spec)>>21))
 	defer cancel()
-	w := ledger.Write{Agent: Agent, Session: b.session, Origin: format.FromSDK, Dir: b.Dir, Specs: []capsule.Spec{spec}}
+	w := ledger.Write{Agent: Agent, Session: b.session, Origin: format.FromSDK, Dir: b.Dir, Relayed: true, Specs: []capsule.Spec{spec}}
 	_, err = b.recorder.Seal(ctx, w, &record.Summary{})
 	return err
 }

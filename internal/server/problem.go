@@ -77,6 +77,7 @@ func problemOf(err error) *api.Problem {
 	}{
 		{ledger.ErrNotOwner, http.StatusForbidden, api.CodeNotOwner},
 		{ledger.ErrNoSession, http.StatusNotFound, api.CodeNoSession},
+		{ledger.ErrNoAction, http.StatusNotFound, api.CodeNoAction},
 		{gate.ErrNoHold, http.StatusNotFound, api.CodeNoHold},
 		{gate.ErrOwnHold, http.StatusForbidden, api.CodeOwnHold},
 		{gate.ErrSettled, http.StatusConflict, api.CodeSettled},

@@ -15,6 +15,8 @@ import (
 	"github.com/purser-project/purser/internal/token"
 )
 
+const order = `{"actions":[{"action":"write_po","developer":"po-agent@v1","payload":{"po_id":"PO-7781"}}]}`
+
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	ledgertest.OnEachStore(t, func(t *testing.T) {
 		s := start(t)
@@ -42,6 +44,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"GET /v1/holds":              {roles: anyone},
 			"GET /v1/holds/{id}":         {roles: anyone},
 			"POST /v1/holds/{id}/answer": {"approver admin", "", `{"approve":true}`},
+			"POST /v1/actions":           {"agent approver admin", "", order},
+			"GET /v1/actions/trail":      {anyone, "?id=" + ok[api.ActionReceipts](users["agent"], "POST /v1/actions", order).Receipts[0].ID, nil},
+			"GET /v1/actions/open":       {roles: anyone},
 			"GET /v1/sessions":           {roles: anyone},
 			"GET /v1/session":            {anyone, "?name=s", nil},
 			"GET /v1/capsules":           {anyone, chain, nil},

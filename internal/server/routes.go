@@ -45,6 +45,10 @@ func (s *Server) routes() {
 	route(s, "GET /v1/holds/{id}", "hold", "Give one hold, or wait for its answer", anyone, s.hold)
 	route(s, "POST /v1/holds/{id}/answer", "answer", "Approve or reject a held call", approvers, s.answer)
 
+	route(s, "POST /v1/actions", "seal-actions", "Seal action capsules", []api.Role{api.Agent, api.Approver, api.Admin}, s.sealActions)
+	route(s, "GET /v1/actions/trail", "trail", "Give the tree of action capsules that one is in", anyone, s.trail)
+	route(s, "GET /v1/actions/open", "open-actions", "List actions that were never closed or confirmed", anyone, s.openActions)
+
 	route(s, "GET /v1/sessions", "sessions", "List sessions", anyone, s.sessions)
 	route(s, "GET /v1/session", "session", "Find a session by name", anyone, s.session)
 	route(s, "GET /v1/activity", "activity", "Count calls, failures, stops and tokens over time", readers, s.activity)

@@ -72,6 +72,8 @@ type Call struct {
 	Decisions []Decision
 	// Mismatch is set if the call ran without the gate's leave.
 	Mismatch *Mismatch
+	// Actions are the action capsules that were made of it.
+	Actions []format.Action
 }
 
 // A Decision is the gate's verdict, and what came of it.

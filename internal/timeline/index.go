@@ -183,7 +183,7 @@ func (x *indexer) place(h *header, parent *group, at int64) *group {
 		}
 		g.decided = true
 		return g
-	case format.KindApproval, format.KindMismatch:
+	case format.KindApproval, format.KindMismatch, format.KindAction:
 		if parent != nil && parent.kind == capsule.KindCall {
 			parent.unleashed = parent.unleashed || meta.Kind == format.KindMismatch
 			return parent

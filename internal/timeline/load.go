@@ -137,6 +137,10 @@ func (e *Entry) describe(sequence int64, c *content) {
 	case capsule.KindThinking:
 		e.Text, e.Thinking = e.Thinking, ""
 	case capsule.KindCall, capsule.KindGap:
+	case format.KindAction:
+		var a format.Action
+		_ = unmarshal(c.Outcome.Result, &a) // the summary has its id
+		e.Text = strings.TrimPrefix(a.Effect.Type+": "+a.State(), ": ")
 	case format.KindLink:
 		var link format.Link
 		_ = unmarshal(c.Outcome.Result, &link) // the summary names the session too
@@ -161,6 +165,7 @@ type callParts struct {
 	decisions              []Decision
 	answers                []*Answer
 	mismatch               *Mismatch
+	actions                []format.Action
 }
 
 func (p *callParts) add(sequence int64, c *content) {
@@ -179,6 +184,10 @@ func (p *callParts) add(sequence int64, c *content) {
 		a := &Answer{Sequence: sequence, At: at, By: c.Authority.Approver}
 		_ = unmarshal(body, &a.Approval)
 		p.answers = append(p.answers, a)
+	case format.KindAction:
+		var a format.Action
+		_ = unmarshal(body, &a)
+		p.actions = append(p.actions, a)
 	case format.KindMismatch:
 		p.mismatch = &Mismatch{Sequence: sequence, Summary: c.Outcome.Summary}
 		_ = unmarshal(body, &p.mismatch.Mismatch)
@@ -213,7 +222,7 @@ func (p *callParts) join(e *Entry) {
 	e.describe(main.sequence, main.content)
 	e.Call = &Call{
 		Tool: main.toolCall().Tool, Arguments: main.toolCall().Arguments, Authority: main.Authority,
-		Reported: p.call.content != nil, Decisions: p.decisions, Mismatch: p.mismatch,
+		Reported: p.call.content != nil, Decisions: p.decisions, Mismatch: p.mismatch, Actions: p.actions,
 	}
 	for i := range p.decisions {
 		for _, answer := range p.answers {

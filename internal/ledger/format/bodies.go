@@ -56,6 +56,8 @@ type Decision struct {
 	OthersOnly bool `json:"others_only,omitzero"`
 	// Binding is the keyed digest of the session, tool, folder and raw arguments.
 	Binding string `json:"binding,omitzero"`
+	// ActionID is that of the call's action capsules. An allowed call has none.
+	ActionID string `json:"action_id,omitzero"`
 }
 
 // Approval is a person's answer to a hold.

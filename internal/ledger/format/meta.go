@@ -35,6 +35,7 @@ const (
 	FromHook       Origin = "hook"
 	FromSDK        Origin = "sdk" // `purser seal` too
 	FromGate       Origin = "gate"
+	FromAttest     Origin = "attest" // an action capsule that a caller asked for
 	FromLedger     Origin = "ledger"
 )
 
@@ -61,6 +62,7 @@ const (
 	KindHandover capsule.Kind = "handover" // the capsule key changes; see [Handover]
 	KindErasure  capsule.Kind = "erasure"  // capsules lost their text; see [Erasure]
 	KindToken    capsule.Kind = "token"    // a server's token was made or revoked
+	KindAction   capsule.Kind = "action"   // keeps an action capsule; see [Action]
 	KindMismatch capsule.Kind = "mismatch" // a call ran that the gate did not let through
 )
 
