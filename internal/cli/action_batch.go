@@ -30,11 +30,11 @@ func (a *app) sealActions(ctx context.Context, f *actionFlags, seal actionSealer
 			actions[0].Confirms = last
 		}
 		receipts, err := seal(ctx, actions)
-		if invalid, ok := errors.AsType[*attest.InvalidError](err); ok {
-			if err = atLine(lines[invalid.Index], err); invalid.Index == 0 {
+		if at := blamed(err); at >= 0 && at < len(actions) {
+			if err = atLine(lines[at], err); at == 0 {
 				return err
 			}
-			receipts, earlier := seal(ctx, actions[:invalid.Index])
+			receipts, earlier := seal(ctx, actions[:at])
 			return errors.Join(earlier, a.printActionReceipts(receipts, lines...), err)
 		} else if err != nil {
 			return err
@@ -78,4 +78,14 @@ func (a *app) sealActions(ctx context.Context, f *actionFlags, seal actionSealer
 		return errors.New("a line has over 64 MiB")
 	}
 	return input.Err()
+}
+
+// blamed returns the place of the statement that an error refuses, or -1.
+func blamed(err error) int {
+	if invalid, ok := errors.AsType[*attest.InvalidError](err); ok {
+		return invalid.Index
+	} else if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Spec != nil {
+		return *problem.Spec
+	}
+	return -1
 }

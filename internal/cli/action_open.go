@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/url"
 
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/attest"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/term"
@@ -46,9 +48,13 @@ func (a *app) actionOpenCommand() *cobra.Command {
 }
 
 func (a *app) openActions(ctx context.Context, only string) (open api.Statements, err error) {
-	err = a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
-		open.Statements, err = attest.Open(r, only, "")
-		return err
+	err = a.either(func(_ *config.Config, c *client.Client) error {
+		return c.Get(ctx, "/v1/actions/open", url.Values{"only": {only}, "limit": {"10000"}}, &open)
+	}, func() error {
+		return a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
+			open.Statements, err = attest.Open(r, only, "")
+			return err
+		})
 	})
 	return open, err
 }

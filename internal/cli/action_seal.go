@@ -15,6 +15,7 @@ import (
 
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/attest"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
@@ -97,12 +98,18 @@ A child takes what it leaves out from its parent. An effect is confirmed only if
 }
 
 func (a *app) withActionSealer(ctx context.Context, f *actionFlags, fn func(actionSealer) error) error {
-	return a.write(ctx, func(cfg *config.Config, l *ledger.Ledger) error {
-		cleaner, err := record.NewCleaner(cfg)
-		if err != nil {
-			return err
-		}
-		return fn((&attest.Sealer{Config: cfg, Ledger: l, Cleaner: cleaner, Agent: f.agent, Session: f.session, Person: f.Human}).Seal)
+	return a.either(func(_ *config.Config, c *client.Client) error {
+		return fn(func(ctx context.Context, actions []api.Action) ([]api.ActionReceipt, error) {
+			return c.SealActions(ctx, api.ActionRequest{Agent: f.agent, Session: f.session, Actions: actions})
+		})
+	}, func() error {
+		return a.write(ctx, func(cfg *config.Config, l *ledger.Ledger) error {
+			cleaner, err := record.NewCleaner(cfg)
+			if err != nil {
+				return err
+			}
+			return fn((&attest.Sealer{Config: cfg, Ledger: l, Cleaner: cleaner, Agent: f.agent, Session: f.session, Person: f.Human}).Seal)
+		})
 	})
 }
 

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/attest"
+	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/term"
@@ -31,6 +33,9 @@ func (a *app) actionTrailCommand() *cobra.Command {
 				return a.printJSON(trail)
 			}
 			drawTrail(term.NewScreen(a.stdout), trail, strings.ToLower(ids[0]))
+			if trail.More > 0 {
+				fmt.Fprintf(a.stderr, "%d more are not shown.\n", trail.More)
+			}
 			return nil
 		},
 	}
@@ -39,9 +44,13 @@ func (a *app) actionTrailCommand() *cobra.Command {
 }
 
 func (a *app) trail(ctx context.Context, id string) (trail api.Statements, err error) {
-	err = a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
-		trail.Statements, err = attest.Trail(r, id, "")
-		return err
+	err = a.either(func(_ *config.Config, c *client.Client) error {
+		return c.Get(ctx, "/v1/actions/trail", url.Values{"id": {id}, "limit": {"10000"}}, &trail)
+	}, func() error {
+		return a.read(ctx, func(_ *config.Config, r *ledger.Reader) (err error) {
+			trail.Statements, err = attest.Trail(r, id, "")
+			return err
+		})
 	})
 	return trail, err
 }

@@ -26,8 +26,15 @@ func (e *Export) writeActions(ctx context.Context, w io.Writer) error {
 		wanted     bool
 	}
 	var links []link
+	rows := func(fn func(format.Row) error) error { return e.r.Leaves(0, fn) }
+	if local, ok := e.r.(*ledger.Reader); ok { // which need not hand over the other capsules
+		rows = local.StatementRows
+	}
 	each := func(fn func(*format.Row, *ledger.Statement) error) error {
-		return e.r.StatementRows(func(row format.Row) error {
+		return rows(func(row format.Row) error {
+			if row.Kind != format.KindAction {
+				return nil
+			}
 			s, err := ledger.StatementOf(row)
 			if err != nil {
 				return err

@@ -28,7 +28,7 @@ func (s *Server) sealActions(ctx context.Context, who *caller, in *body[api.Acti
 	}
 	out.Receipts, err = sealer.Seal(ctx, in.Body.Actions)
 	if refused, ok := errors.AsType[*attest.InvalidError](err); ok {
-		p := problem(http.StatusUnprocessableEntity, "action %d: %s", refused.Index, err)
+		p := problem(http.StatusUnprocessableEntity, "%s", err)
 		if p.Spec, p.Code, p.Hint = &refused.Index, api.CodeRefused, hint.Of(err); errors.Is(err, attest.ErrNoPerson) {
 			p.Status, p.Title = http.StatusForbidden, http.StatusText(http.StatusForbidden)
 		}

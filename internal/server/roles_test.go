@@ -130,7 +130,7 @@ func TestAnAgentIsKeptToItsOwn(t *testing.T) {
 		for _, route := range []string{"specs", "gated", "decisions"} {
 			ada.refused("POST /v1/"+route, `{"agent":"purser","session":"ledger"}`, 422, "own chain")
 		}
-		equal(t, "her chain", s.Kinds("bot", "s-ada"), "decision")
+		equal(t, "her chain", s.Kinds("bot", "s-ada"), "decision action")
 		equal(t, "the sender is sealed", strings.Contains(s.Text("bot", "s-bo"), `"sender":"bo"`), true)
 	})
 }
@@ -213,10 +213,10 @@ func TestHoldWaitAnswerComplete(t *testing.T) {
 		equal(t, "once approved", ok[api.Decision](ada, "POST /v1/decisions", q).Run, true)
 		equal(t, "a mismatch", complete(q.CallID).Mismatch, false)
 		equal(t, "sealed anew", complete(q.CallID).Sealed, 0)
-		equal(t, "the chain", s.Kinds("bot", "s"), "decision approval decision call")
+		equal(t, "the chain", s.Kinds("bot", "s"), "decision action approval action decision call action")
 		chain := s.Capsules("bot", "s")
-		equal(t, "the call's parent", chain[3].ParentID, chain[2].ID)
-		equal(t, "its approver", chain[3].Authority.Approver, "bo")
+		equal(t, "the call's parent", chain[5].ParentID, chain[4].ID)
+		equal(t, "its approver", chain[5].Authority.Approver, "bo")
 		equal(t, "the secret is sealed", strings.Contains(s.Text("bot", "s"), secret), false)
 
 		q.CallID = "second"
