@@ -80,6 +80,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	writes := []ledger.Write{s.write}
 	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}
+		writes[0].Sender = r.Sender // a project's rules are the caller's text
 	}
 	results, err := g.Ledger.Append(ctx, writes...)
 	if err != nil {

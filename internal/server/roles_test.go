@@ -223,6 +223,7 @@ func TestHoldWaitAnswerComplete(t *testing.T) {
 		equal(t, "a second time", ok[api.Decision](ada, "POST /v1/decisions", q).Pending, true)
 		equal(t, "a call that did not wait is a mismatch", complete("second").Mismatch, true)
 		equal(t, "policies sealed", strings.Count(s.Kinds("purser", "ledger"), "policy"), 1)
+		equal(t, "who sent the policy", strings.Contains(s.Text("purser", "ledger"), `"sender":"ada"`), true)
 	})
 }
 

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -40,8 +41,18 @@ func (k *Keeper) Lend(ctx context.Context, r api.TokenRequest) (api.NewToken, er
 	return t, nil
 }
 
-// Revoke is [Revoke], and takes effect here at once.
+// Revoke is [Revoke], and takes effect here at once. It also ends a token that was lent.
 func (k *Keeper) Revoke(ctx context.Context, name, by string) (api.Token, error) {
+	cached, _ := k.known.Load(cmp.Or(idOf(name), name))
+	if lent, ok := cached.(*looked); ok && lent.at.IsZero() {
+		t := lent.Token
+		t.Revoked = time.Now().UTC().Truncate(time.Microsecond)
+		_, err := seal(ctx, k.Ledger, t, "revoked", by)
+		if err == nil {
+			k.known.Store(t.ID, &looked{entry: entry{Token: t}})
+		}
+		return t, err
+	}
 	t, err := Revoke(ctx, k.Ledger, name, by)
 	k.known.Delete(t.ID)
 	return t, err
