@@ -3,7 +3,9 @@ package test
 import (
 	"bufio"
 	"bytes"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +20,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -162,7 +165,15 @@ func (d account) gate(dir, command, refusal string) string {
 
 func TestCommandsSayThroughAServerWhatTheySayAtItsLedger(t *testing.T) {
 	t.Parallel()
-	host, alone, examples := newAccount(t), newAccount(t), testenv.Root(t, "examples")
+	t.Run("sqlite", func(t *testing.T) { compareCommands(t, newAccount(t)) })
+	t.Run("postgres", func(t *testing.T) {
+		compareCommands(t, newAccount(t).with("PURSER_DB="+testenv.OwnPostgres(t).NewDatabase(t)))
+	})
+}
+
+func compareCommands(t *testing.T, host account) {
+	t.Parallel()
+	alone, examples := newAccount(t), testenv.Root(t, "examples")
 	address, _ := host.serve("0")
 	agent, _ := host.client(address, "agent")
 	admin, _ := host.client(address, "admin")
@@ -185,6 +196,7 @@ func TestCommandsSayThroughAServerWhatTheySayAtItsLedger(t *testing.T) {
 	admin.says(0, "handed over", "keys", "rotate")
 	admin.says(0, "Erased 1 capsule", "erase", "b1", "--reason", "a test", "--yes")
 
+	admin.run("checkpoint") // on PostgreSQL this waits until the log covers everything
 	for _, line := range []string{
 		"sessions", "sessions --json", "show b1", "show a11ca824 --json", "show a11ca824 --seq 3", "show nothing",
 		"search prices", "search e --limit 0 --json", "search shop --kind prompt,reply --agent codex --since 2001-01-01", "search needle",
@@ -235,14 +247,13 @@ func TestSecretsStayOnTheClientWhichChecksWhatComesBack(t *testing.T) {
 	host := newAccount(t)
 	address, _ := host.serve("0")
 	secret := "ghp_" + strings.Repeat("aB3dE6", 6)
-	var sawPrompt sync.Once
-	saw := false
+	var saw atomic.Bool
 	c, token := host.client(relay(t, address, func(body []byte) []byte {
 		if bytes.Contains(body, []byte(secret)) || bytes.Contains(body, []byte("ACME-1234")) || bytes.Contains(body, []byte("purser_")) {
 			t.Errorf("a secret left the client: %s", body)
 		}
 		if bytes.Contains(body, []byte("Pay 100")) {
-			sawPrompt.Do(func() { saw = true })
+			saw.Store(true)
 		}
 		if bytes.Contains(body, []byte(`"canonical"`)) {
 			return bytes.ReplaceAll(body, []byte("Pay 100"), []byte("Pay 900"))
@@ -259,8 +270,8 @@ func TestSecretsStayOnTheClientWhichChecksWhatComesBack(t *testing.T) {
 
 	// A call goes raw, to be judged; the client's patterns go with it.
 	direct.gate("shop", "echo ACME-5678 "+token, "")
-	if text := host.run("show", "s1", "--json"); !saw || !strings.Contains(text, "echo [REDACTED") || strings.Contains(text, "ACME-") || strings.Contains(text, token) {
-		t.Errorf("the relay saw the prompt: %v; the ledger has:\n%s", saw, text)
+	if text := host.run("show", "s1", "--json"); !saw.Load() || !strings.Contains(text, "echo [REDACTED") || strings.Contains(text, "ACME-") || strings.Contains(text, token) {
+		t.Errorf("the relay saw the prompt: %v; the ledger has:\n%s", saw.Load(), text)
 	}
 }
 
@@ -361,9 +372,15 @@ func TestAHoldIsAnsweredFromAnotherMachine(t *testing.T) {
 	t.Parallel()
 	host := newAccount(t)
 	host.write(".purser/policy.yaml", testPolicy)
-	address, _ := host.serve("0")
+	cert, key := host.certify()
+	address, _ := host.serve("0", "--tls-cert", cert, "--tls-key", key)
 	c, _ := host.client(address, "agent")
 	boss, _ := host.client(address, "approver")
+	boss.says(2, "certificate", "approvals")
+	for _, each := range []account{c, boss} {
+		each.write(".purser/config.yaml", each.read(".purser/config.yaml")+"server_ca: "+cert+"\n")
+	}
+	boss.says(2, "an agent can read it", "install", "claude-code", "--gate")
 	hold := func() string {
 		return regexp.MustCompile(`approve (\w+)`).FindStringSubmatch(c.gate("shop", "cat till.txt", "holding") + "approve none")[1]
 	}
@@ -388,7 +405,8 @@ func TestTheMCPProxyKeepsItsBooksOnAServer(t *testing.T) {
 	t.Parallel()
 	host := newAccount(t)
 	host.write(".purser/policy.yaml", "deny: [{id: no-drop, tool: mcp__db__drop, reason: Not that one.}]\n")
-	address, stop := host.serve("0")
+	address := "unix:" + socketIn(t)
+	_, stop := host.serve(address)
 	c, _ := host.client(address, "agent")
 	const calls = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"drop","arguments":{}}}
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"count","arguments":{}}}
@@ -404,6 +422,49 @@ func TestTheMCPProxyKeepsItsBooksOnAServer(t *testing.T) {
 	if s := host.sessions(); len(s) != 1 || s[0].ToolCalls != 2 || s[0].Denied != 1 || s[0].NoResult+s[0].Mismatches != 0 {
 		t.Errorf("%+v", s)
 	}
+	host.serve(address)
+	c.says(0, "2 tool calls", "record")
+	if s := host.sessions(); len(s) != 1 || s[0].ToolCalls != 4 || s[0].NoResult != 0 || s[0].Mismatches != 1 {
+		t.Errorf("want the second round too, whose allowed call had no decision: %+v", s)
+	}
+}
+
+func TestWhatOnlyAHookHearsWaitsForTheServer(t *testing.T) {
+	t.Parallel()
+	host, address := newAccount(t), "unix:"+socketIn(t)
+	c, token := host.client(address, "agent")
+	prompt := func(id, text string) {
+		c.try(`{"hook_event_name":"beforeSubmitPrompt","conversation_id":"c1","generation_id":"`+id+`","prompt":"`+text+`","workspace_roots":["/work"]}`, "hook", "cursor")
+	}
+	prompt("g1", "First, use "+token)
+	c.wantNoBooks(token)
+	folders, _ := filepath.Glob(c.path(".purser/remote/unsent-*"))
+	if len(folders) != 1 {
+		t.Fatalf("nothing waits:\n%s", c.read(".purser/purser.log"))
+	}
+	c.write(strings.TrimPrefix(folders[0], c.home)+"/0.json", "{cut")
+
+	host.serve(address)
+	prompt("g2", "Second")
+	if text := host.run("show", "c1", "--json"); !regexp.MustCompile(`(?s)First, use \[REDACTED.*Second`).MatchString(text) {
+		t.Errorf("want both prompts, in order:\n%s", text)
+	}
+	if left, _ := os.ReadDir(folders[0]); len(left) != 1 || left[0].Name() != "0.json.refused" {
+		t.Errorf("want only the damaged file, set aside: %v", left)
+	}
+}
+
+// certify writes a certificate for 127.0.0.1, and its key.
+func (d account) certify() (cert, key string) {
+	s := httptest.NewTLSServer(nil)
+	s.Close()
+	private, err := x509.MarshalPKCS8PrivateKey(s.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	d.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
+	d.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	return d.path("cert.pem"), d.path("key.pem")
 }
 
 func TestAnAgentUnderAnotherUserIsGatedAndCannotReachTheBooks(t *testing.T) {

@@ -61,7 +61,7 @@ func (a *app) record(ctx context.Context, paths []string, flags recordFlags) err
 		return err
 	}
 	summary := &record.Summary{}
-	if len(finder.Sources) > 0 {
+	if len(finder.Sources) > 0 || cfg.Remote() {
 		summary, err = a.recordSources(ctx, cfg, finder.Sources, flags)
 	}
 	if err != nil {
@@ -165,7 +165,11 @@ func (a *app) recordSources(ctx context.Context, cfg *config.Config, sources []r
 			}
 		}()
 	}
-	return recorder.Record(ctx, sources)
+	summary, err := recorder.Record(ctx, sources)
+	if err == nil && !flags.dryRun {
+		err = recorder.Resend(ctx, summary)
+	}
+	return summary, err
 }
 
 func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked []string, flags recordFlags) error {
@@ -183,7 +187,7 @@ func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked [
 		}{s, flags.dryRun, looked, problems, verified})
 	}
 	switch {
-	case s.Transcripts == 0 && len(looked) > 0 && flags.since.IsZero():
+	case s.Transcripts == 0 && s.Capsules == 0 && len(looked) > 0 && flags.since.IsZero():
 		fmt.Fprintf(a.stdout, "Found no transcripts. Looked in:\n  %s\n", term.Clean(strings.Join(looked, "\n  ")))
 		return nil
 	case s.Capsules == 0 && flags.session != "":

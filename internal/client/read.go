@@ -49,9 +49,10 @@ func (r *Reader) Sessions(f ledger.Filter) (chains []format.Chain, err error) {
 			return nil, err
 		}
 		chains = append(chains, slices.DeleteFunc(page.Sessions, func(c format.Chain) bool { return !f.Selects(c) })...)
-		if page.Next == "" {
+		switch page.Next {
+		case "":
 			return chains, nil
-		} else if page.Next == cursor {
+		case cursor:
 			return nil, r.c.away(errMisfit)
 		}
 		cursor = page.Next

@@ -196,10 +196,17 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	if event.Starts { // so far it may hold only a header, of a kind that is new to us
 		summary.Problems = slices.DeleteFunc(summary.Problems, func(err error) bool { return errors.Is(err, record.ErrNothingRead) })
 	}
-	if err == nil && len(event.Specs) > 0 {
-		_, err = recorder.Seal(ctx, ledger.Write{
-			Agent: c.Agent.Info().Name, Session: event.Session, Origin: format.FromHook, Dir: event.Dir, Specs: event.Specs,
-		}, summary)
+	if err == nil {
+		err = recorder.Resend(ctx, summary)
+	}
+	if len(event.Specs) > 0 {
+		w := ledger.Write{Agent: c.Agent.Info().Name, Session: event.Session, Origin: format.FromHook, Dir: event.Dir, Specs: event.Specs}
+		if err == nil {
+			_, err = recorder.Seal(ctx, w, summary)
+		}
+		if err != nil && c.server != nil {
+			err = errors.Join(err, recorder.Keep(w))
+		}
 	}
 	return errors.Join(append(append(finder.Problems, summary.Problems...), err)...)
 }

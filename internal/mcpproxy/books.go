@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -233,10 +234,45 @@ func (b *books) write(spec capsule.Spec) error {
 	return err
 }
 
+// settle leaves on disk what a server did not take, or else sends what earlier runs left.
+func (b *books) settle() error {
+	recorder, err := record.New(b.Config, b.client)
+	if err != nil {
+		return err
+	}
+	if len(b.backlog) == 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), gate.Reach)
+		defer cancel()
+		var summary record.Summary
+		err := recorder.Resend(ctx, &summary)
+		return errors.Join(append(summary.Problems, err)...)
+	}
+	for len(b.backlog) > 0 {
+		// A result is redacted by what its call names, so the two stay together.
+		key := b.backlog[0].Key
+		w := ledger.Write{Agent: Agent, Session: b.session, Origin: format.FromSDK, Dir: b.Dir}
+		for _, spec := range b.backlog {
+			if spec.Key == key {
+				w.Specs = append(w.Specs, spec)
+			}
+		}
+		if err := recorder.Keep(w); err != nil {
+			return err
+		}
+		b.backlog = slices.DeleteFunc(b.backlog, func(spec capsule.Spec) bool { return spec.Key == key })
+	}
+	return nil
+}
+
 func (b *books) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.flush(); len(b.backlog) > 0 {
+	if b.flush(); b.client != nil {
+		if err := b.settle(); err != nil {
+			b.Warn(err)
+		}
+	}
+	if len(b.backlog) > 0 {
 		b.Warn(fmt.Errorf("the record lacks %s, as the ledger could not be written", term.Count(len(b.backlog)+b.lost, "capsule")))
 	}
 	if b.closed = true; b.ledger != nil {
