@@ -43,11 +43,11 @@ func explorer(b *bench) {
 	}
 	var got struct {
 		Paints             [2][]float64
-		Frames             []float64
+		Frames, Afterwards []float64
 		Verified, Scrolled float64
 		Verdict            string
 	}
-	decode(exec.Command(node, filepath.Join("web", "test", "measure.ts"), browser, served.URL, served.Token, pick(b, "11", "3"), short, long), &got)
+	decode(exec.Command(node, filepath.Join("web", "test", "measure.ts"), browser, served.URL, served.Token, pick(b, "5", "3"), short, long), &got)
 	expect("the page's verdict", got.Verdict, fmt.Sprintf("Verified in this browser %s capsules", count(longLength)))
 	expect("the page scrolled while it verified", got.Scrolled > 1000, true)
 	at := func(times []float64, q float64) float64 {
@@ -58,7 +58,8 @@ func explorer(b *bench) {
 	first, against := at(got.Paints[1], 0.5), at(got.Paints[0], 0.5)
 	b.table.atMost(name, first/against, 2, times, ms(first)+" against "+ms(against))
 	b.table.atMost("Scrolling while those are verified: the 99th percentile of frames", at(got.Frames, 0.99), 100, ms,
-		fmt.Sprintf("median %s, longest %s; all verified in %s", ms(at(got.Frames, 0.5)), ms(at(got.Frames, 1)), ms(got.Verified)))
+		fmt.Sprintf("median %s, longest %s; afterwards %s, median %s; all verified in %s",
+			ms(at(got.Frames, 0.5)), ms(at(got.Frames, 1)), ms(at(got.Afterwards, 0.99)), ms(at(got.Afterwards, 0.5)), ms(got.Verified)))
 }
 
 // sessionOf records a session of at least so many capsules, and returns its name and length.

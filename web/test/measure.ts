@@ -36,19 +36,19 @@ for (let round = 0; round < Number(rounds); round++) {
 
 const [page] = await open(sessions[1] ?? "");
 const scrolling = await page.evaluate(async () => {
-  const frames: number[] = [];
-  for (let last = performance.now(); document.querySelector(".seal.is-busy"); ) {
-    scrollBy(0, 40);
-    await new Promise(requestAnimationFrame);
-    frames.push(performance.now() - last);
-    last = performance.now();
-  }
-  return {
-    frames,
-    verified: performance.now(),
-    scrolled: scrollY,
-    verdict: document.querySelector(".seal-line p")?.textContent,
+  const scroll = async (goOn: (frames: number) => boolean): Promise<number[]> => {
+    const frames: number[] = [];
+    for (let last = performance.now(); goOn(frames.length); last = performance.now()) {
+      scrollBy(0, 40);
+      await new Promise(requestAnimationFrame);
+      frames.push(performance.now() - last);
+    }
+    return frames;
   };
+  const frames = await scroll(() => document.querySelector(".seal.is-busy") !== null);
+  const [verified, scrolled] = [performance.now(), scrollY];
+  const verdict = document.querySelector(".seal-line p")?.textContent;
+  return { frames, verified, scrolled, verdict, afterwards: await scroll((frames) => frames < 300) };
 });
 await browser.close();
 console.log(JSON.stringify({ paints, ...scrolling }));

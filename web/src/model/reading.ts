@@ -30,7 +30,8 @@ export function tamper(rows: Row[], { how, sequence }: Tampering): Row[] {
 
 /** The first page is small, so that a session of any length appears equally soon. */
 const FIRST_PAGE = 100;
-const PAGE = 500;
+/** Reading one takes less than a frame. */
+const PAGE = 250;
 
 export class Reading {
   items: Item[] = [];
@@ -138,14 +139,13 @@ export class Reading {
     }
   }
 
-  /** Sorting grows with the session, so it gets at most a tenth of the page's time. */
+  /** Sorting and drawing grow with the session, so the rest between two of them does too. */
   private publish(): void {
     if (this.closed) return;
-    const began = performance.now();
     this.groups = this.timeline.list();
     this.summary = tally(this.name, this.items, this.groups);
     this.options.onChange();
-    this.restUntil = performance.now() + Math.max(10 * (performance.now() - began), 250);
+    this.restUntil = performance.now() + 250 + this.items.length / 10;
   }
 }
 
