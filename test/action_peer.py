@@ -14,8 +14,19 @@ Json = dict[str, Any]
 
 def emit(folder: Path) -> None:
     """Write a ledger with each kind of entry, and a capsule with its payload disclosed."""
-    common: Json = {"operator": "acme", "developer": "po-agent@v1", "ledger": str(folder / "ledger"), "witness": False}
-    order = {"vendor": "Zoë <&> \u2028", "lines": [], "note": None, "\U0001f600": 1, "\ufb33": 2}
+    common: Json = {
+        "operator": "acme",
+        "developer": "po-agent@v1",
+        "ledger": str(folder / "ledger"),
+        "witness": False,
+    }
+    order: Json = {
+        "vendor": "Zoë <&> \u2028",
+        "lines": [],
+        "note": None,
+        "\U0001f600": 1,
+        "\ufb33": 2,
+    }
     first = capsule_emit.seal(order, action="write_order", effect={"type": "write_order"}, **common)
     capsule_emit.seal(
         order,
@@ -58,14 +69,24 @@ def full_capsule() -> Json:
             "irreversibility_class": "two_way",
             "external_ref": "x",
         },
-        "disposition": {"decision": "accept", "approver": "human", "human_disposed": True, "verdict_class": "executed"},
+        "disposition": {
+            "decision": "accept",
+            "approver": "human",
+            "human_disposed": True,
+            "verdict_class": "executed",
+        },
         "assurance": {
             "effect_mode": "confirmed",
             "attestation_mode": "self_attested",
             "ledger_mode": "chained",
             "cross_party_rung": "full_bilateral",
         },
-        "cross_party": {"initiator_ref": "a" * 64, "counterparty_ref": "a" * 64, "correlator": "c", "substantive": True},
+        "cross_party": {
+            "initiator_ref": "a" * 64,
+            "counterparty_ref": "a" * 64,
+            "correlator": "c",
+            "substantive": True,
+        },
         "chain": {"parent_capsule_id": "b" * 64, "relation": "confirms"},
         "references": [
             {
@@ -87,7 +108,9 @@ def full_capsule() -> Json:
 
 
 def places(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
-    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
     for key in keys:
         yield (*path, key)
         yield from places(value[key], (*path, key))
@@ -95,8 +118,18 @@ def places(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
 
 def mutate(folder: Path) -> None:
     """Change each member in each way, and write the capsules with the peer's results."""
-    words = "other planned denied policy anchored contemporaneous self_attested 2026-01-01T00:00:00Z 2".split()
-    changes = [..., None, "", 7, 1.5, 2**53, False, [], {}, "b" * 64, *words]
+    words = [
+        "other",
+        "planned",
+        "denied",
+        "policy",
+        "anchored",
+        "contemporaneous",
+        "self_attested",
+        "2026-01-01T00:00:00Z",
+        "2",
+    ]
+    changes: list[Any] = [..., None, "", 7, 1.5, 2**53, False, [], {}, "b" * 64, *words]
     base = full_capsule()
     cases = []
     for path in places(base):
@@ -114,7 +147,12 @@ def mutate(folder: Path) -> None:
                 capsule["capsule_id"] = "0" * 64
             result = aac.verify(capsule)
             findings = [f"{f.check or 0} {f.severity} {f.code}" for f in result.findings]
-            want = {"OK": result.ok, "ID": result.capsule_id or "", "Findings": findings, "Derived": result.assurance}
+            want = {
+                "OK": result.ok,
+                "ID": result.capsule_id or "",
+                "Findings": findings,
+                "Derived": result.assurance,
+            }
             cases.append({"Name": f"{path} = {change!r:.12}", "Capsule": capsule, "Want": want})
     (folder / "cases.json").write_text(json.dumps(cases))
 

@@ -93,6 +93,27 @@ func TestWeAcceptCapsuleEmit(t *testing.T) {
 	p.says(verify(1, "--store", "ledger"), "capsule_id_mismatch", "signs another id")
 }
 
+func TestPeersAcceptOurActions(t *testing.T) {
+	p := newActionPeers(t)
+	seal := func(args ...string) string {
+		return strings.TrimSpace(p.run(0, "purser", append([]string{"action", "seal", "--operator", "Zoë <&> 😀", "--developer", "po-agent@v1"}, args...)...))
+	}
+	const order = `{"total": 1240.19, "note": null}`
+	held := seal(order, "--action", "write_order", "--verdict", "hitl_dispatched")
+	sent := seal(order, "--confirms", held, "--relation", "supersedes", "--verdict", "executed")
+	seal("--confirms", sent, "--output", `{"po": "PO-7"}`)
+	seal(order, "--action", "send_payment", "--verdict", "denied", "--references", strings.Repeat("c", 64)+":responds_to")
+	key := strings.TrimSpace(p.run(0, "purser", "keys", "public"))
+	p.run(0, "purser", "export", "--format", "aac", "--out", "ledger.jsonl")
+
+	p.says(p.run(0, "agent-action-capsule", "verify", "--store", "ledger.jsonl"), "4 capsule(s)", "effect_mode=confirmed", held, sent)
+	p.says(p.run(0, "capsule-emit", "verify", "--store", "ledger.jsonl", "--require-signature"), "4/4 VALID")
+	p.says(p.run(0, "purser", "action", "verify", "--store", "ledger.jsonl", "--key", key), "Verified 4")
+
+	p.replace("ledger.jsonl", "po-agent@v1", "po-agent@v2")
+	p.says(p.run(1, "agent-action-capsule", "verify", "--store", "ledger.jsonl"), "capsule_id_mismatch")
+}
+
 // The vectors leave out most malformed members, so the reference judges a thousand more.
 func TestActionVerifierAgreesWithTheReference(t *testing.T) {
 	p := newActionPeers(t)

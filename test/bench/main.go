@@ -38,6 +38,7 @@ func measures() []measure {
 		{"clients", "64 clients of one server, on each store", manyClients},
 		{"decision", "one decision over HTTP, on each store", oneDecision},
 		{"paging", "listing and paging at a million capsules, on each store", paging},
+		{"action", "sealing and verifying action capsules", actionCapsules},
 	}
 }
 
