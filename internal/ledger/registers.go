@@ -34,12 +34,21 @@ func (r *Reader) Registers(prefix, from string) ([]Register, error) {
 
 // checkSwaps returns the swaps with the versions that they found, if all may go ahead.
 func (a *appender) checkSwaps(swaps []Swap) (found []Swap, ok bool, err error) {
+	if len(swaps) == 0 {
+		return nil, true, nil
+	}
+	var names []db.Args
 	for _, swap := range swaps {
-		now, err := a.Register(swap.Name)
-		if err != nil || swap.Version != AnyVersion && swap.Version != now.Version {
+		names, found = append(names, db.Args{[]byte(swap.Name)}), append(found, Swap{swap.Name, 0, swap.Value})
+	}
+	err = a.tx.Query("SELECT version FROM registers WHERE name = $1", func(i int, row db.Row) error {
+		found[i].Version = row.Int(0)
+		return nil
+	}, names...)
+	for i, swap := range swaps {
+		if err != nil || swap.Version != AnyVersion && swap.Version != found[i].Version {
 			return nil, false, err
 		}
-		found = append(found, Swap{swap.Name, now.Version, swap.Value})
 	}
 	return found, true, nil
 }

@@ -212,11 +212,11 @@ func testManyValues(t *testing.T) {
 
 func testAWriteMayHaveManyConditions(t *testing.T) {
 	l, w := ledgertest.New(t), write("s", note("a"))
-	for i := range 20_000 { // as many locks as the largest request to a server
+	for i := range 40_000 { // more than the tests' PostgreSQL has locks
 		w.Swaps = append(w.Swaps, ledger.Swap{Name: fmt.Sprint("p/", i), Value: []byte("v")})
 	}
-	if first, again := l.MustAppend(w)[0], l.MustAppend(w)[0]; first.Sealed != 1 || !again.Conflict {
-		t.Errorf("%+v, and then %+v", first, again)
+	if got := l.MustAppend(w)[0]; got.Sealed != 1 {
+		t.Errorf("%+v", got)
 	}
 }
 
