@@ -192,6 +192,9 @@ func compareCommands(t *testing.T, host account) {
 	if r := agent.try(`{"key":"1","tool":"deploy","arguments":{},"result":"needle"}`, "seal", "--agent", "bot", "--session", "b1"); r.Code != 0 {
 		t.Fatal(r.Stderr)
 	}
+	agent.write("odd.jsonl", `{"type":"assistant","sessionId":"odd","uuid":"u","cwd":"/w","timestamp":"2026-03-01T09:00:00Z","message":{"id":"m",`+
+		`"role":"assistant","usage":{"input_tokens":9000000000000000},"content":[{"type":"tool_use","id":"t","name":"X","input":{"a":1,"a":"\ud800"}}]}}`+"\n")
+	agent.says(0, "1 tool call", "record", "--agent", "claude-code", "odd.jsonl")
 	admin.write("early.txt", admin.run("checkpoint")+"\n")
 	admin.says(0, "handed over", "keys", "rotate")
 	admin.says(0, "Erased 1 capsule", "erase", "b1", "--reason", "a test", "--yes")

@@ -17,8 +17,8 @@ func (s Spec) MarshalJSON() ([]byte, error) { return json.RawMessage(s).MarshalJ
 // UnmarshalJSON keeps a copy of text.
 func (s *Spec) UnmarshalJSON(text []byte) error { return (*json.RawMessage)(s).UnmarshalJSON(text) }
 
-// EncodeSpecs encodes clean specs. A time or a duration that a transcript got wrong is
-// dropped, as the server would refuse it.
+// EncodeSpecs encodes clean specs. A time, a duration or a count of tokens that a
+// transcript got wrong is dropped, as the server would refuse it.
 func EncodeSpecs(specs []capsule.Spec) ([]Spec, error) {
 	encoded := make([]Spec, len(specs))
 	for i, spec := range specs {
@@ -27,6 +27,10 @@ func EncodeSpecs(specs []capsule.Spec) ([]Spec, error) {
 		}
 		if spec.DurationMS < 0 || spec.DurationMS > 1e12 {
 			spec.DurationMS = 0
+		}
+		if t := capsule.TokensOf(spec.Usage); max(t.Input, t.Output, t.CacheRead, t.CacheWrite) > 1e12 ||
+			min(t.Input, t.Output, t.CacheRead, t.CacheWrite) < -1e12 {
+			spec.Usage = nil
 		}
 		var err error
 		if encoded[i], err = Marshal(&spec); err != nil {
