@@ -38,9 +38,9 @@ func (a *app) actionOpenCommand() *cobra.Command {
 				screen.Println("  ", term.Line(s.ID, 64))
 			}
 			if open.More > 0 {
-				fmt.Fprintf(a.stderr, "%d later ones are not shown.\n", open.More)
+				screen.Println(fmt.Sprintf("%d later ones are not shown.", open.More))
 			}
-			return nil
+			return screen.Flush()
 		},
 	}
 	cmd.Flags().StringVar(&only, "only", "", "list only what is in this `STATE`: held or dispatched")

@@ -78,6 +78,14 @@ A child takes what it leaves out from its parent. An effect is confirmed only if
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		for _, name := range []string{"confirms", "key", "received"} { // an unset variable must not pass for none
+			if flag := set.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty", name)
+			}
+		}
+		if len(args) > 0 && strings.TrimSpace(args[0]) == "" {
+			return errors.New("the payload is empty")
+		}
 		if f.batch && (len(args) > 0 || term.Is(a.stdin)) {
 			return errors.New("--batch reads its statements from standard input")
 		} else if f.batch {

@@ -32,11 +32,12 @@ func (a *app) actionTrailCommand() *cobra.Command {
 			} else if a.json {
 				return a.printJSON(trail)
 			}
-			drawTrail(term.NewScreen(a.stdout), trail, strings.ToLower(ids[0]))
+			screen := term.NewScreen(a.stdout)
+			drawTrail(screen, trail, strings.ToLower(ids[0]))
 			if trail.More > 0 {
-				fmt.Fprintf(a.stderr, "%d more are not shown.\n", trail.More)
+				screen.Println(fmt.Sprintf("%d more are not shown.", trail.More))
 			}
-			return nil
+			return screen.Flush()
 		},
 	}
 	cmd.Flags().BoolVar(&disclose, "request", false, "print the payload behind the request digest of a call that the gate judged")
