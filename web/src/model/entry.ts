@@ -127,7 +127,7 @@ export function entryOf({ kind, members }: Group<Item>): Entry {
     sideEffects: effects(settled ? ending : main),
     authority: object((end?.header?.authority === "human_approved" ? ending : main).authority),
     reported: last("call") !== undefined,
-    steps: ordered.filter((item) => !["call", "result"].includes(item.header?.kind ?? "")).map(stepOf),
+    steps: ordered.filter((item) => !["call", "result", "action"].includes(item.header?.kind ?? "")).map(stepOf),
   };
   return entry;
 }

@@ -116,7 +116,7 @@ export class Timeline<T extends Checked = Checked> {
       group.decided = true;
       return group;
     }
-    if ((h.kind === "approval" || h.kind === "mismatch") && parent?.kind === "call") {
+    if (["approval", "mismatch", "action"].includes(h.kind) && parent?.kind === "call") {
       parent.unleashed ||= h.kind === "mismatch";
       return parent;
     }

@@ -1,4 +1,5 @@
 // A running `purser serve`. docs/api.md describes the routes.
+import type { Statement } from "../model/action";
 import type { Slot, Summary } from "../model/summary";
 import { parseExactly } from "../verify/json";
 import type { Subtree } from "../verify/log";
@@ -193,6 +194,12 @@ export class Server implements Source, Live {
 
   async holds(): Promise<Hold[]> {
     return (parseExactly(await (await this.send("holds", {})).text()) as { holds: Hold[] }).holds;
+  }
+
+  async trail(id: string): Promise<Statement[]> {
+    type Listed = Omit<Statement, "id"> & { capsule_id: string };
+    const { statements } = await this.get<{ statements: Listed[] }>("actions/trail", { id });
+    return statements.map((listed) => ({ ...listed, id: listed.capsule_id }));
   }
 
   async mayAnswer(): Promise<boolean> {

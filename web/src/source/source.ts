@@ -1,4 +1,5 @@
 // Where the page's data comes from: a server, the file that holds the page, or a dropped bundle.
+import type { Statement } from "../model/action";
 import type { Slot, Summary } from "../model/summary";
 import type { Verdict } from "../verify/bundle";
 import type { Subtree } from "../verify/log";
@@ -69,6 +70,8 @@ export interface Live {
   /** Hears which chains grew, or `undefined` if any may have. It returns how to stop. */
   watch(onChange: (names: Name[] | undefined) => void, onState: (error: Error | undefined) => void): () => void;
   holds(): Promise<Hold[]>;
+  /** The action capsules of the tree that one is in, from all sessions. */
+  trail(id: string): Promise<Statement[]>;
   mayAnswer(): Promise<boolean>;
   answer(id: string, approve: boolean, note: string): Promise<void>;
 }

@@ -11,6 +11,7 @@ import { clock, count, midnight, moment, plain, sentence, uncoloured } from "./f
 import { Markdown } from "./markdown";
 import { Clipped, Icon, Pre } from "./parts";
 import { sessionLink } from "./route";
+import { isAction, Trail } from "./trail";
 
 /** What the events of one session share. */
 export interface Stage {
@@ -23,6 +24,8 @@ export interface Stage {
   /** The sub-agents whose work is hidden. */
   hidden: Set<string>;
   toggleAgent(id: string): void;
+  /** The capsules of the session that keep action capsules. */
+  actions(): Item[];
 }
 
 function Aside({
@@ -107,7 +110,11 @@ function Body({
 }): VNode {
   const [, redraw] = useState({});
   const summary = <span>{plain(entry.summary) || group.kind}</span>;
+  const action = group.members.findLast(isAction);
+  const trail = action && <Trail item={action} name={stage.name} all={stage.actions} />;
   switch (group.kind) {
+    case "action":
+      return trail ?? summary;
     case "prompt":
       return <Prompt entry={entry} group={group} stage={stage} />;
     case "erased":
@@ -138,6 +145,7 @@ function Body({
           {entry.call && (
             <CallView entry={entry} call={entry.call} name={stage.name} dir={stage.dir} open={open} onToggle={toggle} />
           )}
+          {trail}
           {!entry.call && !entry.text.trim() && !entry.thinking.trim() && <Aside label={summary} />}
         </>
       );

@@ -12,6 +12,7 @@ import { Inspector } from "./inspector";
 import { Agent, Notice } from "./parts";
 import { go, link, type Route, sessionLink } from "./route";
 import { SessionSeal } from "./seal";
+import { isAction } from "./trail";
 
 function useReading(name: Name, tampering: Tampering | undefined): Reading {
   const { source, pin, listeners } = useShared();
@@ -176,6 +177,7 @@ export function Session({ name, route }: { name: Name; route: Route }): VNode {
     unfolded,
     unfoldAll,
     hidden,
+    actions: () => reading.groups.flatMap((group) => group.members.filter(isAction)),
     toggleAgent: (id) =>
       setHidden(new Set(hidden.has(id) ? [...hidden].filter((other) => other !== id) : [...hidden, id])),
   };
