@@ -18,20 +18,22 @@ import (
 	"github.com/purser-project/purser/internal/record"
 )
 
-func actionCapsules(b *bench) {
+func actionScale(b *bench) {
 	small := pick(b, 10_000, 1_000)
-	var store string
 	for _, shape := range []string{"as one trail", "each alone"} {
 		var sealed, verified [2]timing
 		for i, n := range []int{10 * small, small} {
 			m := b.machine(b.folder())
-			sealed[i], store = m.sealOrders(n, shape == "as one trail")
-			verified[i] = m.verifyActions(store, n)
+			took, store := m.sealOrders(n, shape == "as one trail")
+			sealed[i], verified[i] = took, m.verifyActions(store, n)
 		}
 		name := fmt.Sprintf(" %s action capsules, %s: time, against %s", count(10*small), shape, count(small))
 		b.table.atMost("Sealing"+name, sealed[0].over(sealed[1]), 15, times, against(sealed[0], sealed[1]))
 		b.table.atMost("Verifying"+name, verified[0].over(verified[1]), 15, times, against(verified[0], verified[1]))
 	}
+}
+
+func actionRates(b *bench) {
 	if _, err := os.Stat(filepath.Join(b.testPython(), "..", "capsule-emit")); err != nil {
 		b.table.skip("Action capsules, against the PyPI packages", "they are not installed")
 		return
@@ -47,6 +49,8 @@ func actionCapsules(b *bench) {
 		func(int) timing { return sealOneByOne(b.folder(), seals) },
 		func(int) timing { return selfTimed(m.actionPeer("seal", b.folder(), fmt.Sprint(seals)), seals) })
 
+	small := pick(b, 10_000, 1_000)
+	_, store := m.sealOrders(small, false)
 	signed, err := os.ReadFile(store)
 	check(err)
 	plain := regexp.MustCompile(`"(signature|key_id)":"[0-9a-f]+",`).ReplaceAll(signed, nil)

@@ -38,7 +38,8 @@ func measures() []measure {
 		{"clients", "64 clients of one server, on each store", manyClients},
 		{"decision", "one decision over HTTP, on each store", oneDecision},
 		{"paging", "listing and paging at a million capsules, on each store", paging},
-		{"action", "sealing and verifying action capsules", actionCapsules},
+		{"action", "action capsules sealed and verified a second", actionRates},
+		{"trail", "100,000 action capsules, alone and as one trail", actionScale},
 	}
 }
 
