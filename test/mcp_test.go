@@ -121,6 +121,7 @@ func (h *mcpHome) checkApprovedCall(chain string) {
 		trails[c.ID] = trails[c.Parent] + " " + c.Context.Environment.Purser.Kind + ":" + c.Authority.Type
 	}
 	h.contains(fmt.Sprint(trails), "decision:escalated approval:human_approved decision:human_approved call:human_approved result:human_approved")
+	h.contains(chain, `"gate_executed"`)
 }
 
 func TestMCPTaskIsSealedWithItsRealResult(t *testing.T) {

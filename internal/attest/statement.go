@@ -164,8 +164,11 @@ func bind(s *action.Statement, parent *ledger.Statement) error {
 		verdict = s.Disposition.Verdict
 	}
 	// Or a caller could say that a held call was approved, or ran.
-	if parent.Origin != format.FromAttest && !parent.Dispatched() && !(s.Relation == "supersedes" && (verdict == "resolved" || verdict == "expired")) &&
-		(s.Relation == "supersedes" || parent.Disposition.Decision != "accept") {
+	harmless := parent.Disposition.Decision == "accept"
+	if s.Relation == "supersedes" {
+		harmless = verdict == "resolved" || verdict == "expired"
+	}
+	if parent.Origin != format.FromAttest && !parent.Dispatched() && !harmless {
 		return hint.Wrap(fmt.Errorf("the gate's statement says %q, and only the gate can say more of that call", parent.State()),
 			"confirm the statement that says it was executed, or supersede this one with the verdict expired or resolved")
 	}
