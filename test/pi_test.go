@@ -49,7 +49,7 @@ func gatedWork(a realAgent, extra testenv.Step, calls, failed int64, more ...tes
 		a.t.Errorf("the till holds %q (%v), want one coin", till, err)
 	}
 	s := a.session()
-	if s.ToolCalls != 8+calls || int64(s.Failed) != 4+failed || s.Held != 2 || s.Mismatches+s.NoResult+s.Gaps != 0 {
+	if s.ToolCalls != 8+calls || s.Failed != 4+failed || s.Held != 2 || s.Mismatches+s.NoResult+s.Gaps != 0 {
 		a.t.Errorf("%+v\n%s", s.Totals, a.Purser("show", "last").Stdout)
 	}
 	if call := a.one(capsule.KindCall, capsule.HumanApproved); call.ParentID != a.one(format.KindDecision, capsule.HumanApproved).ID {
