@@ -72,7 +72,7 @@ func (a *app) logger(name string) (*slog.Logger, error) {
 }
 
 func (a *app) serve(ctx context.Context, f serveFlags) error {
-	defer runtime.KeepAlive(ballast())
+	defer runtime.KeepAlive(make([]byte, 64<<20)) // as ballast does, for many requests at once
 	log, err := a.logger(f.log)
 	if err != nil {
 		return err

@@ -88,6 +88,9 @@ func (c *chain) needs(w *Write, drafts []*draft) []markKey {
 		if d.spec.GlobalID != "" && d.kind != capsule.KindResult {
 			keys = append(keys, c.globalMark(d))
 		}
+		if d.kind == format.KindDecision {
+			keys = append(keys, c.mark(keyDigest(format.FromTranscript, d.spec.CallID)), c.queueMark(d.shortPrint()))
+		}
 	}
 	return keys
 }

@@ -163,7 +163,12 @@ func (l *Ledger) lead(ctx context.Context, leader *request) {
 // holds is left to wait by itself.
 func (a *appender) serve(group []*request, wait bool) (err error) {
 	a.drafter = group[0].drafter
+	all := group
 	if a.locker != nil {
+		if names := chainNames(all); !wait && len(names) > 0 {
+			a.locker.Expect(selectLog)
+			a.locker.Expect(selectChains+byName, names...)
+		}
 		if group, err = a.lock(group, wait); err != nil {
 			return err
 		}
@@ -171,7 +176,7 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 	if err := a.begin(); err != nil {
 		return err
 	}
-	if err := a.prefetch(group); err != nil {
+	if err := a.prefetch(all); err != nil {
 		return err
 	}
 	for _, r := range group {
@@ -219,31 +224,37 @@ func (a *appender) lock(group []*request, wait bool) ([]*request, error) {
 	return slices.DeleteFunc(slices.Clone(group), func(r *request) bool { return r.err != nil }), err
 }
 
-// prefetch reads the group's chains, and then their marks, in one round trip each.
+func eachWrite(group []*request, fn func(w *Write, drafts []*draft)) {
+	for _, r := range group {
+		for i := range r.writes {
+			if len(r.drafts[i]) > 0 {
+				fn(&r.writes[i], r.drafts[i])
+			}
+		}
+	}
+}
+
+func chainNames(group []*request) (names []db.Args) {
+	eachWrite(group, func(w *Write, _ []*draft) { names = append(names, db.Args{w.Session, w.Agent}) })
+	return names
+}
+
+// prefetch reads the group's chains, and then their marks, together. A chain whose lock
+// we did not get is read too, and nothing uses it.
 func (a *appender) prefetch(group []*request) error {
 	if a.locker == nil {
 		return nil
 	}
-	each := func(fn func(w *Write, drafts []*draft)) {
-		for _, r := range group {
-			for i := range r.writes {
-				if len(r.drafts[i]) > 0 {
-					fn(&r.writes[i], r.drafts[i])
-				}
-			}
-		}
-	}
-	var names []db.Args
-	each(func(w *Write, _ []*draft) { names = append(names, db.Args{w.Session, w.Agent}) })
+	names := chainNames(group)
 	if len(names) == 0 {
 		return nil
 	}
-	chains, err := a.Reader.chains("WHERE session = $1 AND agent = $2", names...)
+	chains, err := a.Reader.chains(byName, names...)
 	for _, stored := range chains {
 		a.open(stored)
 	}
 	var keys []markKey
-	each(func(w *Write, drafts []*draft) {
+	eachWrite(group, func(w *Write, drafts []*draft) {
 		if c := a.chains[[2]string{w.Agent, w.Session}]; c != nil {
 			keys = append(keys, c.needs(w, drafts)...)
 		}

@@ -19,10 +19,16 @@ import (
 // A function that it calls back must not use it.
 type Reader struct{ tx db.Tx }
 
+const (
+	selectLog    = "SELECT ledger_id, size, frontier, checkpoint, signer FROM log"
+	selectChains = "SELECT " + chainColumns + " FROM chains "
+	byName       = "WHERE session = $1 AND agent = $2"
+)
+
 // Log returns the head of the log.
 func (r *Reader) Log() (log format.Log, err error) {
 	rows := 0
-	err = r.tx.Query("SELECT ledger_id, size, frontier, checkpoint, signer FROM log", func(_ int, row db.Row) error {
+	err = r.tx.Query(selectLog, func(_ int, row db.Row) error {
 		log = format.Log{LedgerID: row.Text(0), Size: row.Int(1), Frontier: row.Bytes(2), Checkpoint: row.Text(3), Signer: row.Text(4)}
 		rows++
 		return nil
@@ -37,7 +43,7 @@ const chainColumns = `id, agent, session, length, head, owner, title, cwd, start
 	failed, no_result, gaps, denied, held, mismatches, input, output, cache_read, cache_write`
 
 func (r *Reader) chains(where string, args ...db.Args) (chains []format.Chain, err error) {
-	err = r.tx.Query("SELECT "+chainColumns+" FROM chains "+where,
+	err = r.tx.Query(selectChains+where,
 		func(_ int, row db.Row) error {
 			chains = append(chains, format.Chain{
 				ID: row.Int(0), Agent: row.Text(1), Session: row.Text(2), Length: row.Int(3), Head: row.Text(4),
@@ -66,7 +72,7 @@ func (r *Reader) Chains() ([]format.Chain, error) {
 
 // Chain returns one chain, if it exists.
 func (r *Reader) Chain(agent, session string) (format.Chain, bool, error) {
-	found, err := r.chains("WHERE session = $1 AND agent = $2", db.Args{plainText(session), plainText(agent)})
+	found, err := r.chains(byName, db.Args{plainText(session), plainText(agent)})
 	if len(found) == 0 {
 		return format.Chain{}, false, err
 	}

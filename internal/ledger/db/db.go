@@ -51,6 +51,9 @@ type Locker interface {
 	Lock(shared bool, names ...string) error
 	// TryLock reports, for each name, whether it was free and is now held.
 	TryLock(names ...string) ([]bool, error)
+	// Expect sends a query right after the next TryLock, in the same round trip. The next
+	// Query of that text must have the same args, and gets those rows.
+	Expect(sql string, args ...Args)
 }
 
 // A Row is one row of a result. A value of another type reads as zero, since a

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,6 +18,8 @@ type tx struct {
 	conn  *pgx.Conn
 	batch pgx.Batch
 	held  int // about how many bytes the batch has
+	// expected has the queries that go with the next TryLock, and then their answers.
+	expected map[string]*answer
 }
 
 func values(args db.Args) []any {
@@ -61,21 +64,58 @@ func (t *tx) Exec(sql string, args ...db.Args) error {
 }
 
 func (t *tx) Query(sql string, row func(int, db.Row) error, args ...db.Args) error {
+	if early := t.expected[sql]; early != nil && early.sent {
+		delete(t.expected, sql)
+		for n, r := range early.rows {
+			if err := row(early.asked[n], r); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	var stopped error // pgx would take it for a fault of the statement, and prepare that anew
-	t.queue(sql, args, func(i int, q *pgx.QueuedQuery) {
-		q.Query(func(rows pgx.Rows) error {
-			return each(rows, func(r db.Row) error {
-				if stopped == nil {
-					stopped = row(i, r)
-				}
-				return nil
-			})
-		})
+	t.ask(sql, args, func(i int, r db.Row) {
+		if stopped == nil {
+			stopped = row(i, r)
+		}
 	})
 	if err := t.flush(); err != nil {
 		return err
 	}
 	return stopped
+}
+
+// ask queues a query whose rows go to row when the batch is sent.
+func (t *tx) ask(sql string, args []db.Args, row func(int, db.Row)) {
+	joined, columns := asOne(sql, args)
+	if joined != "" {
+		sql, args = joined, []db.Args{columns}
+	}
+	t.queue(sql, args, func(i int, q *pgx.QueuedQuery) {
+		q.Query(func(rows pgx.Rows) error {
+			return each(rows, func(r db.Row) error {
+				if joined != "" {
+					i, r = int(r.Int(0))-1, r[1:]
+				}
+				row(i, r)
+				return nil
+			})
+		})
+	})
+}
+
+type answer struct {
+	args  []db.Args
+	sent  bool
+	rows  []db.Row
+	asked []int // which of args gave each row
+}
+
+func (t *tx) Expect(sql string, args ...db.Args) {
+	if t.expected == nil {
+		t.expected = map[string]*answer{}
+	}
+	t.expected[sql] = &answer{args: args}
 }
 
 func each(rows pgx.Rows, fn func(db.Row) error) error {
@@ -139,11 +179,16 @@ func (t *tx) Lock(shared bool, names ...string) error {
 
 func (t *tx) TryLock(names ...string) ([]bool, error) {
 	held := make([]bool, len(names))
-	if len(names) == 0 {
-		return held, nil
+	if len(names) > 0 {
+		t.ask("SELECT pg_try_advisory_xact_lock("+lockKey+")", lockArgs(names), func(i int, r db.Row) { held[i] = r[0] == true })
 	}
-	return held, t.Query("SELECT pg_try_advisory_xact_lock("+lockKey+")", func(i int, r db.Row) error {
-		held[i] = r[0] == true
-		return nil
-	}, lockArgs(names)...)
+	for sql, early := range t.expected {
+		if !early.sent {
+			early.sent = true
+			t.ask(sql, early.args, func(i int, r db.Row) {
+				early.rows, early.asked = append(early.rows, slices.Clone(r)), append(early.asked, i)
+			})
+		}
+	}
+	return held, t.flush()
 }

@@ -155,7 +155,7 @@ func (s *Store) connect() (*conn, error) {
 	}
 	setup := "PRAGMA busy_timeout = 1000;"
 	if s.lock != nil {
-		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432;"
+		setup += "PRAGMA synchronous = FULL; PRAGMA cache_size = -24000; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432;"
 		setup += "PRAGMA wal_autocheckpoint = " + strconv.Itoa(2*foldPages)
 	}
 	// With its side files always there, a reader never has to create them.
