@@ -195,12 +195,17 @@ func (a *appender) store() error {
 		done[i] = make(chan struct{})
 	}
 	part := func(i int) []row { return a.rows[i*chunk : min((i+1)*chunk, len(a.rows))] }
-	go parallel(len(done), func(i int) {
+	sign := func(i int) {
 		for j, rows := 0, part(i); j < len(rows); j++ {
 			rows[j].Sign(key, a.now)
 		}
 		close(done[i])
-	})
+	}
+	if len(a.rows) <= 2 { // waking another core would take longer
+		parallel(len(done), sign)
+	} else {
+		go parallel(len(done), sign)
+	}
 	first := a.log.Size
 	if a.locker == nil {
 		if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {

@@ -26,6 +26,9 @@ func (l *lock) acquire(ctx context.Context) error {
 	case <-ctx.Done():
 		return db.ErrBusy
 	}
+	if l.try() {
+		return nil
+	}
 	taken := make(chan error)
 	go func() {
 		err := l.turnstile.Lock()
@@ -48,6 +51,17 @@ func (l *lock) acquire(ctx context.Context) error {
 	case <-ctx.Done():
 		return db.ErrBusy
 	}
+}
+
+// try takes the lock if nobody has it or waits for it, which needs no goroutine. An
+// error shows again in the wait that follows.
+func (l *lock) try() bool {
+	if first, _ := l.turnstile.TryLock(); !first {
+		return false
+	}
+	taken, _ := l.write.TryLock()
+	_ = l.turnstile.Unlock() // closing the file lets go in any case
+	return taken
 }
 
 func (l *lock) release() {

@@ -155,6 +155,7 @@ func (s *Store) connect() (*conn, error) {
 	}
 	setup := "PRAGMA busy_timeout = 1000;"
 	if s.lock != nil {
+		// The cache holds a large transaction's pages, which would otherwise be written twice.
 		setup += "PRAGMA synchronous = FULL; PRAGMA cache_size = -24000; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432;"
 		setup += "PRAGMA wal_autocheckpoint = " + strconv.Itoa(2*foldPages)
 	}
