@@ -18,6 +18,7 @@ type Question struct {
 	AgentID   string          `json:"agent_id,omitzero" doc:"Names a sub-agent"`
 	Class     string          `json:"class,omitzero" enum:"shell,read,write,delete,patch,fetch,sql,mcp"`
 	Wait      bool            `json:"wait,omitzero" doc:"If the call is held, the caller will wait for the answer and then decide again"`
+	Seal      bool            `json:"seal,omitzero" doc:"Also seal the call: pending if it may run or waits, and otherwise blocked"`
 	Place     *Place          `json:"place,omitzero" doc:"Without it, cwd stands for the project, in the server's own home"`
 
 	Origin      format.Origin `json:"origin,omitzero" enum:"hook,sdk" doc:"sdk unless given. For an SDK the server works out the fingerprint"`

@@ -41,7 +41,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	)
 	group("Attest", a.actionCommand())
 	group("Serve",
-		a.serveCommand(),
+		a.withPrivate(a.serveCommand()),
 		a.tokenCommand(),
 		a.migrateCommand(),
 	)

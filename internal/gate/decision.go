@@ -82,14 +82,21 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}
 		writes[0].Sender = r.Sender // a project's rules are the caller's text
 	}
-	results, err := g.Ledger.Append(ctx, writes...)
+	var with []ledger.Write
+	if r.With != nil && len(s.write.Swaps) == 0 && !r.excluded {
+		if with, err = r.With(s.outcome); err != nil {
+			return Outcome{}, err
+		}
+		s.outcome.Joined = true
+	}
+	results, err := g.Ledger.Append(ctx, slices.Concat(writes, with)...)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if len(writes) > 1 {
 		g.kept.sealed.put(s.body.Policy, true, maxPolicies)
 	}
-	if results[len(results)-1].Conflict {
+	if results[len(writes)-1].Conflict {
 		return Outcome{}, record.ErrConflict
 	}
 	if s.newHold && r.policy.Notify() != "" {

@@ -47,6 +47,9 @@ type Request struct {
 	Wait bool
 	// Remote is set if the call is made on another machine, or as another user.
 	Remote *Remote
+	// With, if set, gives writes to commit with the decision. It is passed over when the
+	// decision's own write has conditions, which might fail while these stood.
+	With func(Outcome) ([]ledger.Write, error)
 }
 
 func (r *Request) owner() string {
@@ -67,6 +70,8 @@ type Outcome struct {
 	Hold string
 	// Pending says that the hold waits for a person, as the caller does.
 	Pending bool
+	// Joined says that the writes of [Request.With] were stored.
+	Joined bool
 	// Project is the session's. PolicyFile is the [FileDigest] of a remote caller's policy.
 	Project, PolicyFile string
 	// Unsealed is why the decision is not in the ledger, if it should be.

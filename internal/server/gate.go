@@ -91,6 +91,8 @@ func (s *Server) decide(ctx context.Context, who *caller, in *body[api.Question]
 		if q.CallID == "" {
 			q.CallID = uuid.NewString()
 		}
+	case q.Seal:
+		return api.Decision{}, invalid(errors.New(`"seal" is only for the origin sdk`))
 	case q.Origin != format.FromHook:
 		return api.Decision{}, invalid(fmt.Errorf("the origin %.40q is neither hook nor sdk", q.Origin))
 	}
@@ -98,7 +100,12 @@ func (s *Server) decide(ctx context.Context, who *caller, in *body[api.Question]
 		ID: q.CallID, AgentID: q.AgentID, Tool: q.Tool, Class: q.Class, Input: q.Arguments,
 		Cosmetic: cosmetic(q.Cosmetic), Fingerprint: q.Fingerprint, Mode: q.Mode, CanAsk: q.CanAsk,
 	}
-	o := s.gate.Decide(context.WithoutCancel(ctx), request)
+	var o gate.Outcome
+	if ctx := context.WithoutCancel(ctx); q.Seal {
+		o = s.judgeAndSeal(ctx, who, request, q)
+	} else {
+		o = s.judge(ctx, request)
+	}
 	s.watch.poke()
 	out := api.Decision{
 		Run: o.Run, Verdict: string(o.Verdict), Rules: o.Rules, Reason: o.Reason, Safer: o.Safer, Message: o.Message,

@@ -43,6 +43,8 @@ type Options struct {
 	Rate int
 	// Patience is how long a client may stall, while it sends or reads. 0 means 15 seconds.
 	Patience time.Duration
+	// Private says that the one client is a program of this user, on this disk.
+	Private bool
 	// Log may be nil.
 	Log *slog.Logger
 	// Page, if set, answers GET for every path outside the API, without a token.
@@ -72,7 +74,7 @@ type Server struct {
 // New returns a server, unless the keys are not the ledger's or the settings are at fault.
 func New(ctx context.Context, o Options) (*Server, error) {
 	cfg := *o.Config
-	cfg.Serving = true
+	cfg.Serving = !o.Private
 	o.Config, o.Log, o.Patience = &cfg, cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.Patience, 15*time.Second)
 	if _, err := record.NewCleaner(o.Config); err != nil {
 		return nil, err
@@ -92,7 +94,9 @@ func New(ctx context.Context, o Options) (*Server, error) {
 	s.closing, s.stop = context.WithCancel(context.Background())
 	s.index, s.searching = search.New(s.Ledger), make(chan struct{}, 1)
 	s.routes()
-	s.running.Go(s.keepIndex)
+	if !s.Private { // whoever searches brings the index up to date
+		s.running.Go(s.keepIndex)
+	}
 	s.running.Go(func() { s.watch.run(s.closing, s.Ledger) })
 	return s, nil
 }

@@ -39,7 +39,8 @@ func (d desk) register(name string) string {
 	return d.prefix + "=" + name
 }
 
-func (d desk) Append(ctx context.Context, writes ...ledger.Write) ([]ledger.Result, error) {
+// sign makes the writes the caller's.
+func (d desk) sign(writes []ledger.Write) {
 	for i := range writes {
 		w := &writes[i]
 		w.Sender, w.Owner, w.Swaps = d.who.Person, d.who.only(), slices.Clone(w.Swaps)
@@ -47,6 +48,10 @@ func (d desk) Append(ctx context.Context, writes ...ledger.Write) ([]ledger.Resu
 			w.Swaps[j].Name = d.register(w.Swaps[j].Name)
 		}
 	}
+}
+
+func (d desk) Append(ctx context.Context, writes ...ledger.Write) ([]ledger.Result, error) {
+	d.sign(writes)
 	ctx, cancel := writing(ctx)
 	defer cancel()
 	results, err := d.Ledger.Append(ctx, writes...)

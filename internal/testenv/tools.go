@@ -52,6 +52,16 @@ func Python(t testing.TB) string {
 	return path
 }
 
+// SDKPython returns the interpreter that has the packages of sdk/python/requirements-test.txt.
+func SDKPython(t testing.TB) string {
+	t.Helper()
+	path, err := exec.LookPath(Cache(t, "sdk", "bin", "python"))
+	if err != nil {
+		Missing(t, "the Python SDK's environment", runSetup)
+	}
+	return path
+}
+
 var built struct {
 	sync.Once
 	path string
