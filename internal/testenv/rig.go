@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -133,7 +132,7 @@ func (m *Machine) TryPlayFile(path string, flags ...string) Result {
 	m.t.Helper()
 	env, args, log := m.runAgent(path)
 	result := m.run(env, "", m.python, append(args, flags...))
-	result.Requests = m.requests(log)
+	result.Requests = readRequests(m.t, log)
 	return result
 }
 
@@ -199,21 +198,4 @@ func (m *Machine) must(what string, r Result) Result {
 		m.t.Fatalf("%s exited %d\nstdout:\n%s\nstderr:\n%s", what, r.Code, r.Stdout, r.Stderr)
 	}
 	return r
-}
-
-func (m *Machine) requests(log string) []Request {
-	m.t.Helper()
-	data, err := os.ReadFile(log)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		m.t.Error(err)
-	}
-	var requests []Request
-	for line := range bytes.Lines(data) {
-		var request Request
-		if err := json.Unmarshal(line, &request); err != nil {
-			m.t.Errorf("the model's log: %v", err)
-		}
-		requests = append(requests, request)
-	}
-	return requests
 }

@@ -18,6 +18,8 @@ type Step struct {
 	Think string `json:"think,omitempty"`
 	Say   string `json:"say,omitempty"`
 	Calls []Call `json:"calls,omitempty"`
+	// Pause is the seconds between streamed events.
+	Pause float64 `json:"pause,omitempty"`
 }
 
 // A Call is a portable verb in Do with its operands, or an agent's own Tool and Input.
@@ -37,6 +39,11 @@ type Call struct {
 // Shell returns a step that runs one command. The command really runs.
 func Shell(id, command string) Step {
 	return Step{Calls: []Call{{ID: id, Do: "shell", Command: command}}}
+}
+
+// Use returns a step that calls one tool by its own name.
+func Use(id, tool string, input any) Step {
+	return Step{Calls: []Call{{ID: id, Tool: tool, Input: input}}}
 }
 
 // OneTurn returns a scenario in which the model takes the steps, then says "Done.".
