@@ -66,9 +66,10 @@ linters:
             - pkg: github.com/purser-project/purser/internal/config
             - pkg: github.com/purser-project/purser/internal/term
             - pkg: github.com/purser-project/purser/internal/timeline
+            - pkg: github.com/purser-project/purser/internal/otlp
         below-floor-2:
           files:
-            - &floor1 "${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
+            - &floor1 "${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,otlp,timeline}/**"
             - *public
             - *floor0
             - "!$test"
@@ -121,7 +122,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{canon,durable,hint,page,testenv}/**"
-            - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,timeline}/**"
+            - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,otlp,timeline}/**"
             - "!${base-path}/internal/{search,why,erase,attest,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"
             - "!${base-path}/internal/{server,hook,mcpproxy}/**"

@@ -78,14 +78,22 @@ func (s *Server) withRoom(r *http.Request, who *caller, next func()) {
 	if size < 0 {
 		size = api.MaxBody
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-	defer cancel()
-	if s.door.room.Acquire(ctx, size) != nil {
-		s.refuse(who, problem(http.StatusTooManyRequests, "too many large requests are under way"))
+	done, err := s.door.takeRoom(r.Context(), size)
+	defer done()
+	if err != nil {
+		s.refuse(who, err)
 		return
 	}
-	defer s.door.room.Release(size)
 	next()
+}
+
+func (d door) takeRoom(ctx context.Context, size int64) (done func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if d.room.Acquire(ctx, size) != nil {
+		return func() {}, problem(http.StatusTooManyRequests, "too many large requests are under way")
+	}
+	return func() { d.room.Release(size) }, nil
 }
 
 func (s *Server) identify(r *http.Request, who *caller) (err error) {

@@ -37,6 +37,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"POST /v1/specs":             {writers, "", note("s", "2", "again")},
 			"POST /v1/writes":            {writers, "", `{"writes":[{"agent":"bot","session":"s","specs":[{"key":"3"}]}]}`},
 			"POST /v1/positions":         {writers, "", `{"names":["a"]}`},
+			"POST /v1/traces":            {writers, "", `{}`},
 			"POST /v1/gated":             {writers, "", `{"agent":"bot","session":"s"}`},
 			"POST /v1/decisions":         {writers, "", shell("s", "ls")},
 			"POST /v1/completions":       {writers, "", `{"agent":"bot","session":"s","call_id":"c","tool":"t"}`},

@@ -36,6 +36,7 @@ func (s *Server) routes() {
 	route(s, "POST /v1/specs", "seal", "Seal specs in one session", writers, s.sealSpecs)
 	route(s, "POST /v1/writes", "write", "Store a recorder's batch, with its positions", writers, s.write)
 	route(s, "POST /v1/positions", "positions", "Read a recorder's positions", writers, s.positions)
+	stream(s, "POST /v1/traces", "traces", "Seal the GenAI spans of an OTLP export, in protobuf or JSON", writers, "application/x-protobuf", s.traces)
 
 	route(s, "POST /v1/gated", "gated", "Note that a session's calls are gated from now on", writers, s.gated)
 	route(s, "POST /v1/decisions", "decide", "Decide whether a call may run", writers, s.decide)
