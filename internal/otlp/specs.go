@@ -11,7 +11,6 @@ import (
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/ledger/format"
-	"github.com/purser-project/purser/internal/policy"
 )
 
 // TooLate is the policy reference of every capsule that is made from a span.
@@ -144,9 +143,6 @@ func (s *Span) toolCall(spec capsule.Spec) capsule.Spec {
 	spec.Arguments = a.value("gen_ai.tool.call.arguments", "traceloop.entity.input", "input.value")
 	if spec.Arguments != nil && spec.Arguments[0] != '{' { // a capsule's arguments are an object
 		spec.Arguments = agent.Raw(map[string]json.RawMessage{"input": spec.Arguments})
-	}
-	if spec.Arguments != nil {
-		spec.Summary = policy.Subject(policy.Call{Tool: spec.Tool, Input: spec.Arguments})
 	}
 	if spec.Result = a.value("gen_ai.tool.call.result", "traceloop.entity.output", "output.value"); spec.Result == nil && failure != "" {
 		spec.Result = agent.Raw(failure)

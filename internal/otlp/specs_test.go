@@ -60,11 +60,11 @@ var mappings = map[string]struct {
 	}, "prompt Hi; reply m Hello {5 2 4 0}"},
 	"tool": {attributes{
 		operation: "execute_tool", "gen_ai.tool.name": "Bash", "gen_ai.tool.call.arguments": `{"command":"ls"}`, "gen_ai.tool.call.result": "a b",
-	}, `call Bash {"command":"ls"} "a b" ls`},
+	}, `call Bash {"command":"ls"} "a b"`},
 	"bare tool":          {attributes{operation: "execute_tool"}, "call named"},
 	"failed tool":        {attributes{"gen_ai.tool.name": "t", "error.type": "Timeout"}, `call failure t "Timeout"`},
 	"OpenLLMetry tool":   {attributes{"traceloop.span.kind": "tool", "traceloop.entity.name": "t", "traceloop.entity.output": "[1]"}, "call t [1]"},
-	"OpenInference tool": {attributes{"openinference.span.kind": "TOOL", "tool.name": "t", "input.value": "Oslo"}, `call t {"input":"Oslo"} {"input":"Oslo"}`},
+	"OpenInference tool": {attributes{"openinference.span.kind": "TOOL", "tool.name": "t", "input.value": "Oslo"}, `call t {"input":"Oslo"}`},
 	"agent":              {attributes{operation: "invoke_agent", "gen_ai.request.model": "m", "gen_ai.usage.input_tokens": int64(5)}, ""},
 	"chain":              {attributes{"openinference.span.kind": "CHAIN", "gen_ai.request.model": "m"}, ""},
 	"HTTP":               {attributes{"http.request.method": "GET"}, ""},
