@@ -12,6 +12,7 @@ import (
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -81,7 +82,7 @@ func (a *Audit) session(ctx context.Context, r ledger.Source, chain format.Chain
 	}
 	cfg := *a.Config
 	cfg.Machine.Home = a.homeOf(chain.Dir)
-	project := gate.ProjectOf(chain.Dir, cfg.Machine.Home)
+	project := checkout.Project(chain.Dir, cfg.Machine.Home)
 	places := map[string]policy.Place{}
 	for i := range t.Len() {
 		kind, at := t.Peek(i)

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
-	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hook"
 	"github.com/purser-project/purser/internal/install"
 	"github.com/purser-project/purser/internal/term"
@@ -46,7 +46,7 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 		return err
 	}
 	d := install.Doctor{Installer: installer(cfg, false), Environ: os.Environ()}
-	project := gate.ProjectOf(d.Dir, cfg.Machine.Home)
+	project := checkout.Project(d.Dir, cfg.Machine.Home)
 	d.FailClosed = func(home string) (bool, error) { return failClosed(ctx, home, project) }
 
 	var reports []doctorReport

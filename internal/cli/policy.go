@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
@@ -35,7 +36,7 @@ func (a *app) policyFlags(cmd *cobra.Command) func() (*policy.Policy, policy.Pla
 		if err != nil {
 			return nil, policy.Place{}, err
 		}
-		project := gate.ProjectOf(dir, cfg.Machine.Home)
+		project := checkout.Project(dir, cfg.Machine.Home)
 		load, err := a.policies(cmd.Context(), cfg, *name)
 		if err != nil {
 			return nil, policy.Place{}, err

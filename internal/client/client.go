@@ -23,6 +23,7 @@ import (
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/reach"
 )
 
 // maxAnswer is the most bytes in an answer. The largest lists every session of a ledger.
@@ -42,7 +43,10 @@ type Client struct {
 
 // New returns a client for the server that the settings name. It sends nothing.
 func New(cfg *config.Config) (*Client, error) {
-	base, transport, err := route(cfg.Server, cfg.ServerCA)
+	if config.HideTokens(cfg.Server) != cfg.Server {
+		return nil, reach.Malformed()
+	}
+	base, transport, err := reach.Route(cfg.Server, cfg.ServerCA)
 	switch {
 	case err != nil:
 		return nil, err

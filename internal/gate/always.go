@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/durable"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/policy"
@@ -23,7 +24,7 @@ func (g *Gate) PlanAlways(h *Hold) (ruleID string, save func() error, err error)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	text, err := readSmall(path, maxPolicy)
+	text, err := checkout.ReadSmall(path, checkout.MaxPolicy)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/durable"
 	"github.com/purser-project/purser/internal/policy"
@@ -34,7 +35,7 @@ func policyOf(wire api.Policy) *policy.File {
 
 // cached returns the copy. Its digest tells an empty policy from a file that was cut.
 func (c *Client) cached() (wire api.Policy, err error) {
-	text, err := readSmall(c.cachePath(), 8*maxPolicy)
+	text, err := checkout.ReadSmall(c.cachePath(), 8*checkout.MaxPolicy)
 	if errors.Is(err, fs.ErrNotExist) {
 		return wire, errors.New("this machine has no copy of the server's policy yet")
 	} else if err != nil || api.Unmarshal(text, &wire) != nil || FileDigest(policyOf(wire)) != wire.Digest {
@@ -114,11 +115,11 @@ func (c *Client) originPath(r *Request) string {
 }
 
 func (c *Client) recall(r *Request) origin {
-	text, _ := readSmall(c.originPath(r), 128<<10)
+	text, _ := checkout.ReadSmall(c.originPath(r), 128<<10)
 	if project, first, ok := strings.Cut(string(text), "\x00"); ok {
 		return origin{project, first, true}
 	}
-	return origin{project: ProjectOf(r.Dir, c.Config.Machine.Home), first: r.Dir}
+	return origin{project: checkout.Project(r.Dir, c.Config.Machine.Home), first: r.Dir}
 }
 
 // remember may fail: the server knows the project too, and names it if the next call is wrong.

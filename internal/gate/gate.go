@@ -13,6 +13,7 @@ import (
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -160,7 +161,7 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 		if request.Remote != nil {
 			project = request.Remote.claimed(request.Dir)
 		} else {
-			project = ProjectOf(request.Dir, g.Config.Machine.Home)
+			project = checkout.Project(request.Dir, g.Config.Machine.Home)
 		}
 		r.project.Value = []byte("=" + project + "\x00" + request.Dir)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -341,11 +342,11 @@ func TestProjects(t *testing.T) {
 	f.save(filepath.Join(repo, ".git", "worktrees", "claim", "gitdir"), filepath.Join(other, ".git"))
 	f.save(filepath.Join(other, "file"), "")
 	for dir, want := range map[string]string{repo + "/a/b": repo, tree: tree, other: other, home: "", filepath.Dir(home): "", "/": "", "": ""} {
-		if got := gate.ProjectOf(dir, home); got != want {
-			t.Errorf("ProjectOf(%q) = %q", dir, got)
+		if got := checkout.Project(dir, home); got != want {
+			t.Errorf("checkout.Project(%q) = %q", dir, got)
 		}
 	}
-	if from, to := gate.Worktrees(repo), gate.Worktrees(tree); !slices.Equal(from, []string{tree}) || !slices.Contains(to, repo) {
+	if from, to := checkout.Worktrees(repo), checkout.Worktrees(tree); !slices.Equal(from, []string{tree}) || !slices.Contains(to, repo) {
 		t.Errorf("the repository has %v, and its worktree %v", from, to)
 	}
 }

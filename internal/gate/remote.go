@@ -11,6 +11,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/policy"
@@ -46,7 +47,7 @@ func PolicyFile(cfg *config.Config, name string) (*policy.File, error) {
 		}
 		path = filepath.Join(cfg.Home, "policies", name+".yaml")
 	}
-	text, err := readSmall(path, maxPolicy)
+	text, err := checkout.ReadSmall(path, checkout.MaxPolicy)
 	if name == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -91,8 +92,8 @@ func (g *Gate) judgeRemote(r *ruling) (at policy.Place, err error) {
 		if told.Project != r.projectDir() {
 			r.moved = &OtherProjectError{r.projectDir()}
 		}
-		if len(told.ProjectPolicy) > maxPolicy {
-			return at, fmt.Errorf("the project's policy has over %d bytes", maxPolicy)
+		if len(told.ProjectPolicy) > checkout.MaxPolicy {
+			return at, fmt.Errorf("the project's policy has over %d bytes", checkout.MaxPolicy)
 		} else if told.ProjectPolicy != "" {
 			own = &policy.File{Name: told.Project + "/.purser/policy.yaml", Text: []byte(told.ProjectPolicy)}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -21,7 +22,7 @@ func (s *Server) judge(ctx context.Context, request gate.Request) (o gate.Outcom
 	if !s.Private || request.Remote.Place != nil {
 		return s.gate.Decide(ctx, request)
 	}
-	project := gate.ProjectOf(request.Dir, s.Config.Machine.Home)
+	project := checkout.Project(request.Dir, s.Config.Machine.Home)
 	for range 2 {
 		var err error
 		if request.Remote.Place, err = gate.Describe(s.Config, s.Adapters, request.Dir, project); err != nil {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/checkout"
 )
 
 // A file is what was asked about, under every name that it may have in the ledger.
@@ -59,13 +59,13 @@ func locate(q Query) *file {
 	f := &file{path: resolve(q.Dir, q.Path), inside: resolve("", q.Path), names: map[string]string{}, gone: map[string]bool{}}
 	local := filepath.FromSlash(f.path)
 	for _, name := range []string{followed(local), local} {
-		project := gate.ProjectOf(filepath.Dir(name), q.Home)
+		project := checkout.Project(filepath.Dir(name), q.Home)
 		inside, err := filepath.Rel(project, name)
 		if _, noRepository := os.Lstat(filepath.Join(project, ".git")); project == "" || err != nil || noRepository != nil {
 			continue
 		}
 		f.project, f.inside = resolve("", project), filepath.ToSlash(inside)
-		for _, tree := range gate.Worktrees(project) {
+		for _, tree := range checkout.Worktrees(project) {
 			f.names[key(resolve(tree, inside))] = tree
 		}
 	}

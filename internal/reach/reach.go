@@ -1,4 +1,5 @@
-package client
+// Package reach turns the address of a purser server into a safe way there.
+package reach
 
 import (
 	"context"
@@ -15,21 +16,21 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 )
 
-// route returns the start of each request's URL, and the way there. No error repeats the
-// address, in whose place the user may have pasted a token.
-func route(address, authority string) (base string, _ *http.Transport, _ error) {
-	malformed := hint.Wrap(errors.New("the server's address is not valid"),
+// Malformed returns the error for an address that is not valid.
+func Malformed() error {
+	return hint.Wrap(errors.New("the server's address is not valid"),
 		"write https://HOST[:PORT], http://127.0.0.1:PORT or unix:/PATH, and give the token apart from it")
-	if config.HideTokens(address) != address {
-		return "", nil, malformed
-	}
+}
+
+// Route returns the start of each request's URL, and the way there. No error repeats the
+// address, in whose place the user may have pasted a token.
+func Route(address, authority string) (base string, _ *http.Transport, _ error) {
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
 		if path = strings.TrimPrefix(path, "//"); !filepath.IsAbs(path) { // a hook runs in any folder
-			return "", nil, malformed
+			return "", nil, Malformed()
 		}
 		return "http://localhost", &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return (&net.Dialer{}).DialContext(ctx, "unix", path)
@@ -37,7 +38,7 @@ func route(address, authority string) (base string, _ *http.Transport, _ error) 
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
-		return "", nil, malformed
+		return "", nil, Malformed()
 	}
 	base = strings.TrimRight(u.String(), "/")
 	if u.Scheme == "https" {
