@@ -24,6 +24,7 @@ type Model struct {
 
 // ScriptedModel serves a scenario until the test ends. Its calls need a Tool and an
 // Input, as [Use] gives them, and only a request that offers tools is played a step.
+// It answers 400 to a conversation that the real APIs would refuse.
 func ScriptedModel(t testing.TB, scenario Scenario) *Model {
 	t.Helper()
 	python, dir := Python(t), t.TempDir()
@@ -32,7 +33,7 @@ func ScriptedModel(t testing.TB, scenario Scenario) *Model {
 	if err := errors.Join(err, os.WriteFile(path, data, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), python, "-I", "-S", Root(t, "test", "rig", "scripted_model.py"), path, "--log", log)
+	cmd := exec.CommandContext(t.Context(), python, "-I", "-S", Root(t, "test", "rig", "scripted_model.py"), path, "--strict", "--log", log)
 	cmd.Env, cmd.Stderr = []string{"LANG=C.UTF-8"}, os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {

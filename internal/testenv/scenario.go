@@ -20,6 +20,10 @@ type Step struct {
 	Calls []Call `json:"calls,omitempty"`
 	// Pause is the seconds between streamed events.
 	Pause float64 `json:"pause,omitempty"`
+	// Stop is max_tokens, pause_turn or refusal, for a reply that ends early.
+	Stop string `json:"stop,omitempty"`
+	// Fail is what the first tries get: each an HTTP status, or "cut" for a stream that ends early.
+	Fail []any `json:"fail,omitempty"`
 }
 
 // A Call is a portable verb in Do with its operands, or an agent's own Tool and Input.
@@ -34,6 +38,7 @@ type Call struct {
 	Prompt  string `json:"prompt,omitempty"`
 	Tool    string `json:"tool,omitempty"`
 	Input   any    `json:"input,omitempty"`
+	Raw     string `json:"raw,omitempty"` // in place of Input: the arguments as written, JSON or not
 }
 
 // Shell returns a step that runs one command. The command really runs.
