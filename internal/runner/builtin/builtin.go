@@ -1,15 +1,26 @@
-// Package builtin has the harnesses that come with purser.
+// Package builtin has the harnesses that come with purser: echo, anthropic and openai.
+//
+// The last two share one loop (loop.go), which reads the conversation from the log
+// (conversation.go) and leaves the wire format to a file for each API.
 package builtin
 
 import (
 	"context"
+	"time"
 
 	"github.com/purser-project/purser/harness"
 )
 
+// A model may be silent for long while it reasons, or while a local server reads the prompt.
+const stallLimit = 5 * time.Minute
+
 // All returns the built-in harnesses. They read their keys and addresses through getenv.
 func All(getenv func(string) string) []harness.Harness {
-	return []harness.Harness{echo{}}
+	return []harness.Harness{
+		echo{},
+		&loop{provider: anthropicProvider(), getenv: getenv, stall: stallLimit},
+		&loop{provider: openAIProvider(), getenv: getenv, stall: stallLimit},
+	}
 }
 
 func info(name string) harness.Info {
