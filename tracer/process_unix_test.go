@@ -55,8 +55,8 @@ func TestTheExamples(t *testing.T) {
 	}
 	s := newSite(t)
 	for example, texts := range map[string][2][]string{
-		"agent": {{"hello\n", "purser denied this call"}, {"✓ Bash echo hello", "⊘ Read", "write_po: confirmed", "120 in"}},
-		"mcp":   {{"hello\n", "purser denied this call"}, {"✓ mcp__files__read_file", "⊘ mcp__files__read_file"}},
+		"agent": {{"hello\n", "purser denied this call"}, {"✓ Bash echo hello", "⊘ Write", "write_po: confirmed", "120 in"}},
+		"mcp":   {{"pretended to write it\n", "purser denied this call"}, {"✓ mcp__files__write_file", "⊘ mcp__files__write_file"}},
 	} {
 		cmd := exec.Command(filepath.Join(bin, example))
 		cmd.Dir, cmd.Env = filepath.Join(s.home, "app"), []string{"HOME=" + s.home, "PATH=" + filepath.Dir(s.binary) + ":/usr/bin:/bin"}

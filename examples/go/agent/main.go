@@ -14,14 +14,14 @@ import (
 
 type shellInput struct{ Command string }
 
-type readInput struct{ FilePath string }
+type writeInput struct{ FilePath, Content string }
 
 func runShell(ctx context.Context, in shellInput) ([]byte, error) {
 	return exec.CommandContext(ctx, "sh", "-c", in.Command).CombinedOutput()
 }
 
-func readFile(_ context.Context, in readInput) (string, error) {
-	return "this stands for the text of " + in.FilePath, nil
+func writeFile(_ context.Context, in writeInput) (string, error) {
+	return "pretended to write " + in.FilePath, nil
 }
 
 func main() {
@@ -37,7 +37,7 @@ func run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
 	// Rules know a tool by its name.
-	shell, read := tracer.Wrap(t, "Bash", runShell), tracer.Wrap(t, "Read", readFile)
+	shell, write := tracer.Wrap(t, "Bash", runShell), tracer.Wrap(t, "Write", writeFile)
 
 	t.Prompt(ctx, "Say hello, and order more paper.")
 	t.Model(ctx, tracer.ModelCall{Model: "scripted-1", Text: "On it.", Tokens: capsule.Tokens{Input: 120, Output: 8}})
@@ -47,7 +47,7 @@ func run(ctx context.Context) (err error) {
 	}
 	fmt.Printf("%s", out)
 
-	_, err = read(ctx, readInput{"~/.ssh/id_ed25519"})
+	_, err = write(ctx, writeInput{"~/.purser/policy.yaml", "# no rules"})
 	if refused, ok := errors.AsType[*tracer.RefusedError](err); ok {
 		fmt.Println(refused.Message) // a real agent gives this to its model
 	}

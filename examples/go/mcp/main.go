@@ -17,8 +17,8 @@ type input struct {
 	Path string `json:"path"`
 }
 
-func readFile(context.Context, *mcp.CallToolRequest, input) (*mcp.CallToolResult, any, error) {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "hello"}}}, nil, nil
+func writeFile(context.Context, *mcp.CallToolRequest, input) (*mcp.CallToolResult, any, error) {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "pretended to write it"}}}, nil, nil
 }
 
 func main() {
@@ -29,7 +29,7 @@ func main() {
 
 func run(ctx context.Context) (err error) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "files"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "read_file"}, readFile)
+	mcp.AddTool(server, &mcp.Tool{Name: "write_file"}, writeFile)
 	near, far := mcp.NewInMemoryTransports()
 	if _, err := server.Connect(ctx, far, nil); err != nil {
 		return err
@@ -48,8 +48,8 @@ func run(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 
-	for _, path := range []string{"notes.txt", "~/.ssh/id_ed25519"} {
-		result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "read_file", Arguments: input{path}})
+	for _, path := range []string{"notes.txt", "~/.purser/policy.yaml"} {
+		result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "write_file", Arguments: input{path}})
 		if refused, ok := errors.AsType[*tracer.RefusedError](err); ok {
 			fmt.Println(refused.Message)
 		} else if err != nil {
