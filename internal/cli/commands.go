@@ -40,6 +40,9 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.mcpCommand(),
 	)
 	group("Attest", a.actionCommand())
+	group("Run",
+		a.vaultCommand(),
+	)
 	group("Serve",
 		a.withPrivate(a.serveCommand()),
 		a.tokenCommand(),
