@@ -158,3 +158,16 @@ func (g *Gate) Answer(ctx context.Context, id string, answer Answer) (*Hold, err
 	}
 	return h, err
 }
+
+// Withdraw takes a hold off the list of those that wait, since its call will not be made
+// again. An answer to it lets no later call through.
+func (g *Gate) Withdraw(ctx context.Context, id string) error {
+	h, err := g.Hold(ctx, id)
+	if err != nil || h.State == Used {
+		return err
+	}
+	_, err = g.Ledger.Append(ctx, ledger.Write{Swaps: []ledger.Swap{
+		{Name: waitingName(h.Expires, h.ID), Version: ledger.AnyVersion}, {Name: "call/" + h.Binding, Version: ledger.AnyVersion},
+	}})
+	return err
+}

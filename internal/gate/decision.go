@@ -80,6 +80,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	writes := []ledger.Write{s.write}
 	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}
+		writes[0].Lease = r.Lease
 		writes[0].Sender = r.Sender // a project's rules are the caller's text
 	}
 	var with []ledger.Write
@@ -93,7 +94,9 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	if len(writes) > 1 {
+	if results[0].Fenced {
+		return Outcome{}, ledger.ErrFenced
+	} else if len(writes) > 1 {
 		g.kept.sealed.put(s.body.Policy, true, maxPolicies)
 	}
 	if results[len(writes)-1].Conflict {
@@ -109,7 +112,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 func (g *Gate) draft(r *ruling) *sealing {
 	s := &sealing{
 		ruling: r,
-		write:  ledger.Write{Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender, Owner: r.owner()},
+		write:  ledger.Write{Agent: r.Agent, Session: r.Session, Origin: format.FromGate, Sender: r.Sender, Owner: r.owner(), Lease: r.Lease},
 		spec: capsule.Spec{
 			Kind: format.KindDecision, Type: capsule.TypeAuth, Timestamp: g.now(), AgentID: r.Call.AgentID,
 			Env: map[string]any{"cwd": r.Dir}, AuthorityType: capsule.ByPolicy, Status: capsule.StatusSuccess,

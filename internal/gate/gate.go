@@ -48,6 +48,10 @@ type Request struct {
 	Wait bool
 	// Remote is set if the call is made on another machine, or as another user.
 	Remote *Remote
+	// Lease fences the decision, as it does a [ledger.Write].
+	Lease ledger.Register
+	// Doubt, if set, is a reason to hold the call whatever the policy lets through.
+	Doubt string
 	// With, if set, gives writes to commit with the decision. It is passed over when the
 	// decision's own write has conditions, which might fail while these stood.
 	With func(Outcome) ([]ledger.Write, error)
@@ -99,7 +103,7 @@ type ruling struct {
 	moved    error  // an [OtherProjectError]
 }
 
-func (r *ruling) enforced() bool { return r.policy == nil || !r.policy.Observe() }
+func (r *ruling) enforced() bool { return r.policy == nil || !r.policy.Observe() || r.Doubt != "" }
 
 // origin returns the session's project, and the folder of its first decision. The
 // register's value has a mark before them, so that "no project" is a value too.
@@ -180,6 +184,9 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 		return r
 	}
 	r.Decision = r.policy.Judge(r.call(), at)
+	if r.Doubt != "" && (r.Verdict != policy.Deny || r.policy.Observe()) {
+		r.Decision = policy.Decision{Verdict: policy.Ask, Rules: append([]string{"run.outcome-unknown"}, r.Rules...), Reason: r.Doubt}
+	}
 	return r
 }
 

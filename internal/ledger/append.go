@@ -145,6 +145,11 @@ func (a *appender) begin() error {
 }
 
 func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
+	if w.Lease.Name != "" {
+		if held, err := a.Register(w.Lease.Name); err != nil || held.Version != w.Lease.Version {
+			return Result{Conflict: true, Fenced: true}, err
+		}
+	}
 	swaps, ok, err := a.checkSwaps(w.Swaps)
 	if err != nil || !ok {
 		return Result{Conflict: true}, err

@@ -80,7 +80,7 @@ func globalDigest(isResult bool, owner, agent, id string) digest {
 // needs lists the marks that a write is sure to ask for.
 func (c *chain) needs(w *Write, drafts []*draft) []markKey {
 	keys := append(make([]markKey, 0, 2*len(drafts)+2), c.mark(digestOf("undated")))
-	if w.Origin.Outside() {
+	if quotes(w.Origin) {
 		keys = append(keys, c.promptMark(w, drafts[0]))
 	}
 	for _, d := range drafts {
@@ -167,7 +167,7 @@ func (c *chain) parent(w *Write, d *draft) string {
 func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	sealing := d.capsule
 	sealing.ParentID, sealing.Sequence, sealing.PreviousHash = parent, c.Length, c.Head
-	if w.Origin.Outside() && d.kind != capsule.KindPrompt && sealing.Trigger.Request == "" {
+	if quotes(w.Origin) && d.kind != capsule.KindPrompt && d.kind != format.KindEvent && sealing.Trigger.Request == "" {
 		if err := c.quotePrompt(w, d); err != nil {
 			return m, err
 		}

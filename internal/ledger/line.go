@@ -51,6 +51,9 @@ func (r *request) locks() (names []string) {
 		if len(w.Specs) > 0 {
 			names = append(names, "chain "+w.Agent+"/"+w.Session)
 		}
+		if w.Lease.Name != "" {
+			names = append(names, "register "+w.Lease.Name)
+		}
 		for _, swap := range w.Swaps {
 			names = append(names, "register "+swap.Name)
 		}
@@ -90,7 +93,7 @@ func (l *line) take() []*request {
 	for specs, locks := 0, 0; n < len(l.waiting) && l.waiting[n].keys == l.waiting[0].keys; n++ {
 		r := l.waiting[n]
 		for i := range r.writes {
-			locks += 1 + len(r.writes[i].Swaps)
+			locks += 2 + len(r.writes[i].Swaps)
 		}
 		if specs += r.specs(); n > 0 && (specs > groupSpecs || locks > groupLocks) {
 			break

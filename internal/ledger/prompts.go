@@ -4,9 +4,12 @@ import (
 	"slices"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/ledger/format"
 )
 
 // A capsule quotes and names the latest prompt of its agent or sub-agent.
+
+func quotes(origin format.Origin) bool { return origin.Outside() || origin == format.FromRuntime }
 
 func (c *chain) promptMark(w *Write, d *draft) markKey {
 	return c.mark(digestOf("prompt", string(w.Origin.Scope()), d.spec.AgentID))

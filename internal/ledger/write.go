@@ -27,6 +27,8 @@ type Write struct {
 	Specs []capsule.Spec
 	// Swaps must all find their registers as expected.
 	Swaps []Swap
+	// Lease, if it has a name, is a register that must still be at its version.
+	Lease Register
 	// Fresh requires that the chain has none of the specs' keys.
 	Fresh bool
 	// Relayed says that this process itself passed the calls on, and saw their results.
@@ -52,6 +54,8 @@ type Swap Register
 type Result struct {
 	// Conflict says that a condition did not hold, so none of the write was stored.
 	Conflict bool
+	// Fenced says that the condition was the lease, so that trying again is no use.
+	Fenced bool
 	// Receipts has one entry for each spec.
 	Receipts []Receipt
 	// Sealed counts the new capsules, those that the ledger added of its own too.
@@ -70,6 +74,9 @@ type Receipt struct {
 	// Excluded says that there is no capsule, as the user's settings keep the spec out.
 	Excluded bool `json:"excluded,omitzero"`
 }
+
+// ErrFenced is for a writer whose [Result] says Fenced.
+var ErrFenced = errors.New("another worker has taken over")
 
 // ErrNotOwner refuses a write to a chain that another owner began.
 var ErrNotOwner = errors.New("the session was begun by somebody else")

@@ -143,7 +143,7 @@ func flatten(raw jsontext.Value, names bool) string {
 
 // read returns nil for a row that has nothing to find.
 func read(row format.Row) *Capsule {
-	if row.Canonical == nil || row.Agent == format.OwnAgent || row.Kind == capsule.KindUsage {
+	if row.Canonical == nil || row.Agent == format.OwnAgent || row.Kind == capsule.KindUsage || row.Kind == format.KindEvent {
 		return nil
 	}
 	var s stored

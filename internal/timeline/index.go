@@ -67,7 +67,7 @@ func Read(ctx context.Context, source Source, chain format.Chain) (*Timeline, er
 	t := &Timeline{source: source, chain: chain, agents: map[string]*subAgent{}}
 	x := &indexer{Timeline: t, seed: maphash.MakeSeed(), byName: map[name]*group{}, answers: map[name]int64{}}
 	err := source.Capsules(chain, 0, func(row format.Row) error {
-		if row.Kind != capsule.KindUsage {
+		if row.Kind != capsule.KindUsage && row.Kind != format.KindEvent {
 			x.add(row)
 		}
 		return ctx.Err()

@@ -35,7 +35,8 @@ const (
 	FromHook       Origin = "hook"
 	FromSDK        Origin = "sdk" // `purser seal` too
 	FromGate       Origin = "gate"
-	FromAttest     Origin = "attest" // an action capsule that a caller asked for
+	FromAttest     Origin = "attest"  // an action capsule that a caller asked for
+	FromRuntime    Origin = "runtime" // a session that purser itself runs
 	FromLedger     Origin = "ledger"
 )
 
@@ -64,6 +65,8 @@ const (
 	KindToken    capsule.Kind = "token"    // a server's token was made or revoked
 	KindAction   capsule.Kind = "action"   // keeps an action capsule; see [Action]
 	KindMismatch capsule.Kind = "mismatch" // a call ran that the gate did not let through
+	KindEvent    capsule.Kind = "event"    // the runtime's bookkeeping: a status, a piece of a reply
+	KindAgent    capsule.Kind = "agent"    // one version of the settings of an agent that the runtime runs
 )
 
 // Reportable reports whether an outside origin may give the kind.

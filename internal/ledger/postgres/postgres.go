@@ -27,7 +27,8 @@ type Store struct {
 	pool *pgxpool.Pool
 	name string // for errors, without the password
 	// patience is how long the database lets a writer keep its locks in silence. Without
-	// it, one whose machine has died or sleeps would stop the log for hours.
+	// it, one whose machine has died or sleeps would stop the log for hours, and no
+	// other worker could take over its sessions.
 	patience time.Duration
 }
 
@@ -63,7 +64,7 @@ func open(ctx context.Context, address string, steps []string, write bool) (*Sto
 			SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`)
 		return err
 	}
-	s := &Store{name: fmt.Sprintf("PostgreSQL database %s on %s", config.ConnConfig.Database, config.ConnConfig.Host), patience: time.Minute}
+	s := &Store{name: fmt.Sprintf("PostgreSQL database %s on %s", config.ConnConfig.Database, config.ConnConfig.Host), patience: 6 * time.Second}
 	if s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}

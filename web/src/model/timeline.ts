@@ -39,7 +39,7 @@ export class Timeline<T extends Checked = Checked> {
 
   add(capsule: T): void {
     const h = capsule.header;
-    if (h?.kind === "usage") return;
+    if (h?.kind === "usage" || h?.kind === "event") return;
     if (h?.at) {
       for (const group of this.undated.splice(0)) group.at = h.at;
       this.last = h.at;
