@@ -38,6 +38,8 @@ type Config struct {
 	Operator string `yaml:"operator"`
 	// Witnesses lists the addresses that cosign the log's head after a session ends.
 	Witnesses []string `yaml:"witnesses"`
+	// Workspaces holds a folder for each session that is run without one of its own.
+	Workspaces string `yaml:"workspaces"`
 	// Server is the address of a `purser serve` that holds the ledger, and Token opens it.
 	Server string `yaml:"server"`
 	Token  string `yaml:"token"`
@@ -72,6 +74,10 @@ func Load(home string) (*Config, error) {
 		c.DB = filepath.Join(c.Home, c.DB)
 	}
 	c.DB = c.expand(cmp.Or(os.Getenv("PURSER_DB"), c.DB))
+	// Tools may not touch the home, so by default these lie beside it.
+	if c.Workspaces = c.expand(cmp.Or(c.Workspaces, "../purser-workspaces")); !filepath.IsAbs(c.Workspaces) {
+		c.Workspaces = filepath.Join(c.Home, c.Workspaces)
+	}
 	return c, nil
 }
 

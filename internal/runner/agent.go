@@ -1,0 +1,249 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/purser-project/purser/harness"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/runner/tools"
+)
+
+// An Agent is all that says how a session runs.
+type Agent struct {
+	Name        string        `json:"name"`
+	Description string        `json:"description,omitzero"`
+	System      string        `json:"system,omitzero"`
+	Harness     string        `json:"harness,omitzero"`
+	Entry       string        `json:"entry,omitzero"`
+	Model       harness.Model `json:"model,omitzero"`
+	tools.Settings
+	Limits   Limits            `json:"limits,omitzero"`
+	Metadata map[string]string `json:"metadata,omitzero"`
+}
+
+// Limits bound one turn. Zero stands for the default.
+type Limits struct {
+	Steps   int   `json:"steps,omitzero" doc:"The model's replies; 100"`
+	Tokens  int64 `json:"tokens,omitzero" doc:"All tokens but those read from a cache; 5,000,000"`
+	Silence int   `json:"silence_seconds,omitzero" doc:"How long a harness may yield nothing while no tool runs; 600"`
+}
+
+func (l Limits) steps() int             { return cmp.Or(l.Steps, 100) }
+func (l Limits) tokens() int64          { return cmp.Or(l.Tokens, 5_000_000) }
+func (l Limits) silence() time.Duration { return time.Duration(cmp.Or(l.Silence, 600)) * time.Second }
+
+// MaxAgent is the most bytes in an agent's settings.
+const MaxAgent = 1 << 20
+
+// ForHarness returns what a harness is told of the agent.
+func (a *Agent) ForHarness() harness.Agent {
+	return harness.Agent{Name: a.Name, System: a.System, Model: a.Model, Entry: a.Entry, Metadata: a.Metadata}
+}
+
+// A settingError is a fault at one place in an agent's settings.
+type settingError struct {
+	at jsontext.Pointer
+	error
+}
+
+func (e settingError) Unwrap() error { return e.error }
+
+// Complete fills in what follows from the other settings, and checks them all.
+func (a *Agent) Complete() error {
+	if a.Harness = cmp.Or(a.Harness, a.Metadata["harness"], a.Model.Provider); a.Harness == "claude-sdk" {
+		a.Harness = "anthropic"
+	} else if a.Harness == "" && a.Model.ID != "" {
+		a.Harness = "openai" // which any compatible server speaks
+		if strings.HasPrefix(a.Model.ID, "claude") {
+			a.Harness = "anthropic"
+		}
+	}
+	if a.Harness == "echo" && a.Tools == nil { // so that a first try needs no sandbox
+		a.Tools = []string{}
+	}
+	if steps, err := strconv.Atoi(a.Metadata["max_steps"]); err == nil {
+		a.Limits.Steps = cmp.Or(a.Limits.Steps, steps)
+	}
+	at, err := a.fault()
+	if err != nil {
+		return InvalidError{settingError{at, err}}
+	}
+	return nil
+}
+
+func (a *Agent) fault() (jsontext.Pointer, error) {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_. "
+	address, err := url.Parse(a.Model.BaseURL)
+	switch {
+	case strings.Trim(a.Name, ". ") == "" || len(a.Name) > 64 || strings.Trim(a.Name, letters) != "" || strings.EqualFold(a.Name, format.OwnAgent):
+		return "/name", fmt.Errorf("the name %.70q is not up to 64 letters, digits, spaces, -, _ and ., other than purser", a.Name)
+	case a.Harness == "":
+		return "", hint.Wrap(errors.New("the agent has neither a model nor a harness"), "name a model, or try the harness echo, which needs none")
+	case a.Model.BaseURL != "" && (err != nil || address.Host == "" || address.User != nil || !strings.HasPrefix(address.Scheme, "http")):
+		return "/model/base_url", errors.New("base_url is not an http:// or https:// address without a password")
+	case !slices.Contains([]string{"", "off", "low", "medium", "high"}, a.Model.Thinking):
+		return "/model/thinking", fmt.Errorf("thinking is %.40q, not one of off, low, medium, high", a.Model.Thinking)
+	case a.Model.MaxTokens < 0:
+		return "/model/max_tokens", errors.New("max_tokens is negative")
+	case min(int64(a.Limits.Steps), a.Limits.Tokens, int64(a.Limits.Silence)) < 0 || a.Limits.Silence > 1e6:
+		return "/limits", errors.New("a limit is negative, or silence_seconds is over 1,000,000")
+	case len(agent.Raw(a)) > MaxAgent:
+		return "", errors.New("the agent's settings have over 1 MiB")
+	}
+	for _, part := range []struct {
+		at jsontext.Pointer
+		tools.Settings
+	}{
+		{"/hosts", tools.Settings{Hosts: a.Hosts}}, {"/read_only", tools.Settings{ReadOnly: a.ReadOnly}}, {"/env", tools.Settings{Env: a.Env}},
+		{"/mcp_servers", tools.Settings{MCPServers: a.MCPServers}}, {"/tools", a.Settings},
+	} {
+		if err := part.Validate(); err != nil {
+			return part.at, err
+		}
+	}
+	return "", nil
+}
+
+// Merge replaces each of the agent's settings that a JSON object has.
+func (a *Agent) Merge(text []byte) error {
+	var given, members map[string]any
+	if err := json.Unmarshal(text, &given); err != nil || given == nil {
+		return invalid("an agent's settings are an object with a name and a model")
+	}
+	_ = json.Unmarshal(agent.Raw(a), &members) // we wrote it
+	maps.Copy(members, given)
+	shorthand(members)
+	var merged Agent
+	text, _ = json.Marshal(members, json.Deterministic(true)) // it came from JSON
+	err := json.Unmarshal(text, &merged, json.RejectUnknownMembers(true))
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		name := strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", ".")
+		if err = fmt.Errorf("%.100s has the wrong form", name); errors.Is(wrong, json.ErrUnknownName) {
+			err = fmt.Errorf("unknown setting %.100s", name)
+		}
+		return InvalidError{settingError{wrong.JSONPointer, hint.Wrap(err, "docs/runtime.md lists an agent's settings")}}
+	}
+	*a = merged
+	return err
+}
+
+// shorthand rewrites the other spellings that people and Wake's clients use.
+func shorthand(members map[string]any) {
+	switch model := members["model"].(type) {
+	case string:
+		members["model"] = map[string]any{"id": model}
+	case map[string]any:
+		if model["speed"] == "standard" {
+			delete(model, "speed")
+		}
+		if model["thinking"] == false {
+			model["thinking"] = "off"
+		}
+	}
+	list, _ := members["tools"].([]any)
+	for i, entry := range list {
+		if tool, ok := entry.(map[string]any); ok {
+			list[i] = tool["type"]
+		}
+	}
+	asText(members["env"])
+	asText(members["metadata"])
+	list, _ = members["mcp_servers"].([]any)
+	for _, entry := range list {
+		if server, ok := entry.(map[string]any); ok {
+			if asText(server["env"]); server["transport"] == "stdio" || server["transport"] == "http" {
+				delete(server, "transport")
+			}
+			asText(server["args"])
+			maps.DeleteFunc(server, func(_ string, value any) bool { return value == nil })
+		}
+	}
+}
+
+// asText lets a number or a boolean stand without quotes where only text can be meant.
+func asText(values any) {
+	text := func(value any) any {
+		switch value := value.(type) {
+		case bool:
+			return strconv.FormatBool(value)
+		case float64:
+			return strconv.FormatFloat(value, 'f', -1, 64)
+		}
+		return value
+	}
+	switch values := values.(type) {
+	case map[string]any:
+		for name, value := range values {
+			values[name] = text(value)
+		}
+	case []any:
+		for i, value := range values {
+			values[i] = text(value)
+		}
+	}
+}
+
+// MergeFile is Merge for a YAML file. It then applies flags and completes the agent. A
+// fault is named with its line.
+func (a *Agent) MergeFile(path string, text []byte, flags func()) error {
+	var root yaml.Node
+	var value any
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&root)
+	if err == nil {
+		err = root.Decode(&value)
+	}
+	var more any
+	switch {
+	case root.IsZero() && err.Error() == "EOF":
+		return fmt.Errorf("%s is empty", path)
+	case err != nil:
+		return fmt.Errorf("%s: %s", path, strings.TrimSpace(strings.NewReplacer("yaml: ", "", "unmarshal errors:\n", "").Replace(err.Error())))
+	case decoder.Decode(&more) == nil && more != nil:
+		return fmt.Errorf("%s: settings after --- would be ignored; a file has one agent", path)
+	}
+	if err = a.Merge(agent.Raw(value)); err == nil {
+		flags()
+		err = a.Complete()
+	}
+	if fault, ok := errors.AsType[settingError](err); ok {
+		return fmt.Errorf("%s:%d: %w", path, lineOf(root.Content[0], fault.at), err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// lineOf returns the line of a setting, or of the nearest that holds it.
+func lineOf(node *yaml.Node, at jsontext.Pointer) int {
+	line := node.Line
+	for name := range at.Tokens() {
+		parent := node
+		for i, child := range parent.Content {
+			if parent.Kind == yaml.SequenceNode && strconv.Itoa(i) == name {
+				node, line = child, child.Line
+			} else if parent.Kind == yaml.MappingNode && i%2 == 0 && child.Value == name {
+				node, line = parent.Content[i+1], child.Line
+			}
+		}
+		if node == parent {
+			break
+		}
+	}
+	return line
+}
