@@ -41,7 +41,8 @@ func (a *app) addCommands(root *cobra.Command) {
 	)
 	group("Attest", a.actionCommand())
 	group("Run",
-		a.vaultCommand(),
+		a.runCommand(),
+		a.workerCommand(),
 	)
 	group("Serve",
 		a.withPrivate(a.serveCommand()),

@@ -20,16 +20,18 @@ import (
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/page"
 	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/runner"
 	"github.com/purser-project/purser/internal/server"
 	"github.com/purser-project/purser/internal/term"
 )
 
 type serveFlags struct {
-	listen, hosts  []string
-	cert, key, log string
-	proxy, noLink  bool
-	open           bool
-	rate           uint
+	listen, hosts       []string
+	cert, key, log      string
+	proxy, noLink       bool
+	open                bool
+	noWorker, noSandbox bool
+	rate                uint
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -52,6 +54,8 @@ On loopback it prints a link with an admin's token, which ends when the server d
 	flags.BoolVar(&f.proxy, "behind-proxy", false, "a proxy in front provides TLS")
 	flags.BoolVar(&f.noLink, "no-link", false, "print no link with a token")
 	flags.BoolVar(&f.open, "open", false, "show the explorer in a browser")
+	flags.BoolVar(&f.noWorker, "no-worker", false, "leave agents' turns to the workers")
+	flags.BoolVar(&f.noSandbox, "no-sandbox", false, noSandboxHelp)
 	flags.UintVar(&f.rate, "rate", server.DefaultRate, "let each token make `N` requests a second, or with 0 any number")
 	flags.StringVar(&f.log, "log", "", "log from `LEVEL` up: debug, info, warn or error (default info, or warn at a terminal)")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -100,9 +104,18 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		if err := gate.CheckPolicy(cfg, ""); err != nil {
 			return hint.Wrap(err, "every call would be denied; mend the policy first")
 		}
+		role := runner.Worker
+		if f.noWorker {
+			role = runner.Front
+		}
+		turns, err := newRunner(cfg, l, role, f.noSandbox, log)
+		if err != nil {
+			return err
+		}
+		defer turns.Close()
 		s, err := server.New(ctx, server.Options{
 			Config: cfg, Ledger: l, Adapters: all.Adapters(), Version: version(), Hosts: f.hosts, Rate: int(f.rate), Log: log,
-			Page: page.Handler(),
+			Page: page.Handler(), Runner: turns,
 		})
 		if err != nil {
 			return err

@@ -13,12 +13,12 @@ import (
 	"time"
 )
 
-// detach gives a command a session of its own: it has no terminal to type into, and kill
+// Detach gives a command a session of its own: it has no terminal to type into, and Kill
 // reaches its children.
-func detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
 
-// kill ends what is left of a detached command's process group.
-func kill(cmd *exec.Cmd) {
+// Kill ends what is left of a detached command's process group.
+func Kill(cmd *exec.Cmd) {
 	if cmd.Process != nil {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	}

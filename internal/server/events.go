@@ -182,12 +182,9 @@ func (s *Server) follow(ctx context.Context, who *caller, span ledger.Span) erro
 		if text.Len() > 0 {
 			sent = time.Now()
 		}
-		if _, err := who.Write(text.Bytes()); err != nil {
-			return err
-		} else if err := who.control.Flush(); err != nil {
+		if err := who.push(text.Bytes()); err != nil {
 			return err
 		}
-		_ = who.control.SetWriteDeadline(time.Time{}) // HTTP/2 would end even an idle stream at it
 		idle := heartbeat - time.Since(sent)
 		if span.From = *cmp.Or(page.Next, &span.To); span.From < size {
 			idle = 0
@@ -196,5 +193,16 @@ func (s *Server) follow(ctx context.Context, who *caller, span ledger.Span) erro
 			return err
 		}
 	}
+	return nil
+}
+
+// push sends a part of a stream at once.
+func (c *caller) push(text []byte) error {
+	if _, err := c.Write(text); err != nil {
+		return err
+	} else if err := c.control.Flush(); err != nil {
+		return err
+	}
+	_ = c.control.SetWriteDeadline(time.Time{}) // HTTP/2 would end even an idle stream at it
 	return nil
 }

@@ -35,7 +35,7 @@ func start(t *testing.T, tweaks ...func(*server.Options)) *site {
 
 func settings(t testing.TB, l *ledgertest.Ledger) *config.Config {
 	machine := agent.Machine{Home: t.TempDir(), OS: runtime.GOOS, Getenv: func(string) string { return "" }}
-	return &config.Config{Home: l.Home, DB: l.Location, Machine: machine}
+	return &config.Config{Home: l.Home, DB: l.Location, Machine: machine, Workspaces: t.TempDir()}
 }
 
 func serve(t *testing.T, l *ledgertest.Ledger, tweaks ...func(*server.Options)) *site {
@@ -117,7 +117,7 @@ func (u user) do(route string, body any) reply { return must(send(u.request(rout
 
 func ok[T any](u user, route string, body any) (out T) {
 	u.t.Helper()
-	if got := u.do(route, body); got.status != http.StatusOK || json.Unmarshal(got.text, &out) != nil {
+	if got := u.do(route, body); got.status/100 != 2 || json.Unmarshal(got.text, &out) != nil {
 		u.t.Fatalf("%s: %d %.500s", route, got.status, got.text)
 	}
 	return out

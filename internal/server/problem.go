@@ -14,6 +14,7 @@ import (
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/runner"
 	"github.com/purser-project/purser/internal/token"
 )
 
@@ -81,6 +82,13 @@ func problemOf(err error) *api.Problem {
 		{gate.ErrNoHold, http.StatusNotFound, api.CodeNoHold},
 		{gate.ErrOwnHold, http.StatusForbidden, api.CodeOwnHold},
 		{gate.ErrSettled, http.StatusConflict, api.CodeSettled},
+		{runner.ErrNoAgent, http.StatusNotFound, "no_agent"},
+		{runner.ErrNoArtifact, http.StatusNotFound, "no_artifact"},
+		{runner.ErrTaken, http.StatusConflict, "taken"},
+		{runner.ErrEnded, http.StatusConflict, "terminated"},
+		{runner.ErrErased, http.StatusGone, "erased"},
+		{runner.ErrFull, http.StatusTooManyRequests, ""},
+		{runner.InvalidError{}, http.StatusUnprocessableEntity, ""},
 		{token.ErrUnknown, http.StatusNotFound, ""},
 		{token.ErrInvalid, http.StatusUnauthorized, ""},
 		{ledger.ErrBusy, http.StatusServiceUnavailable, api.CodeUnavailable},

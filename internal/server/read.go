@@ -10,6 +10,7 @@ import (
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/runner"
 )
 
 // pageBytes ends a page early. Its last capsule may take it past that.
@@ -30,17 +31,22 @@ type sessionsQuery struct {
 	Limit   int       `query:"limit" minimum:"1" maximum:"10000" default:"100"`
 }
 
-func (s *Server) sessions(ctx context.Context, who *caller, in *sessionsQuery) (api.Sessions, error) {
+type sessionPage struct {
+	api.Sessions
+	Data []runner.Session `json:"data" doc:"Those of the page's sessions that purser runs"`
+}
+
+func (s *Server) sessions(ctx context.Context, who *caller, in *sessionsQuery) (sessionPage, error) {
 	var at ledger.Cursor
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &at.Ended, &at.ID); err != nil && in.Cursor != "" {
-		return api.Sessions{}, invalid(errors.New("the cursor is not one that this server gave"))
+		return sessionPage{}, invalid(errors.New("the cursor is not one that this server gave"))
 	}
-	return view(ctx, s, func(r *ledger.Reader, out *api.Sessions) (err error) {
+	return view(ctx, s, func(r *ledger.Reader, out *sessionPage) (err error) {
 		filter := ledger.Filter{Agent: in.Agent, Project: in.Project, Since: in.Since, Until: in.Until}
-		if out.Sessions, at, err = r.SessionPage(filter, who.only(), at, in.Limit); at != (ledger.Cursor{}) {
+		if out.Sessions.Sessions, at, err = r.SessionPage(filter, who.only(), at, in.Limit); at != (ledger.Cursor{}) {
 			out.Next = fmt.Sprintf("%d.%d", at.Ended, at.ID)
 		}
-		return err
+		return cmp.Or(err, withRuns(r, out))
 	})
 }
 

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -26,6 +27,9 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			users[string(role)] = s.as("ada", role)
 		}
 		ok[api.Sealed](users["agent"], "POST /v1/specs", note("s", "1", "hello"))
+		for _, name := range []string{"helper", "spare"} {
+			users["admin"].do("POST /v1/agents", `{"harness":"echo","name":"`+name+`"}`)
+		}
 		const anyone, writers, readers, chain = "agent viewer approver admin", "agent admin", "viewer approver admin", "?agent=bot&session=s"
 		table := map[string]struct {
 			roles, query string
@@ -67,6 +71,23 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"GET /v1/tokens":             {roles: "admin"},
 			"POST /v1/tokens":            {"admin", "", `{"person":"bo","role":"viewer"}`},
 			"DELETE /v1/tokens/{id}":     {roles: "admin"},
+
+			"POST /v1/agents":              {"admin", "", `{"name":"new","harness":"echo"}`},
+			"GET /v1/agents":               {roles: anyone},
+			"GET /v1/agents/{id}":          {roles: anyone},
+			"PATCH /v1/agents/{id}":        {"admin", "", `{"system":"Be brief."}`},
+			"POST /v1/agents/{id}/archive": {roles: "admin"},
+			"GET /v1/agents/{id}/versions": {roles: anyone},
+
+			"POST /v1/sessions":                      {writers, "", `{"agent_id":"helper"}`},
+			"GET /v1/sessions/{id}":                  {roles: anyone},
+			"DELETE /v1/sessions/{id}":               {roles: writers},
+			"POST /v1/sessions/{id}/archive":         {roles: writers},
+			"POST /v1/sessions/{id}/interrupt":       {roles: writers},
+			"POST /v1/sessions/{id}/events":          {writers, "", `{"type":"user.message","payload":{"content":"hi"}}`},
+			"GET /v1/sessions/{id}/events":           {roles: anyone},
+			"GET /v1/sessions/{id}/stream":           {roles: anyone},
+			"GET /v1/sessions/{id}/artifacts/{name}": {roles: anyone},
 		}
 		for path, methods := range ok[struct{ Paths map[string]map[string]any }](users["none"], "GET /openapi.json", nil).Paths {
 			for method := range methods {
@@ -82,10 +103,17 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 					id = ok[api.Decision](users["agent"], "POST /v1/decisions", shell("s", "echo ask "+role+route)).Hold
 				} else if strings.Contains(route, "/tokens/") {
 					id = s.as("bo", api.Viewer).ID
+				} else if strings.Contains(route, "/agents/") {
+					id = "spare"
+				} else if strings.Contains(route, "/sessions/") {
+					id = ok[struct{ ID string }](users["agent"], "POST /v1/sessions", `{"agent_id":"helper"}`).ID
 				}
 				want := http.StatusForbidden
 				if strings.Contains(row.roles, role) {
-					want = http.StatusOK
+					want = cmp.Or(map[string]int{
+						"POST /v1/agents": 201, "POST /v1/sessions": 201, "POST /v1/sessions/{id}/events": 202, "DELETE /v1/sessions/{id}": 204,
+						"GET /v1/sessions/{id}/artifacts/{name}": 404,
+					}[route], http.StatusOK)
 				} else if role == "none" {
 					want = http.StatusUnauthorized
 				}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -57,6 +58,22 @@ func (s *Server) routes() {
 	route(s, "GET /v1/search", "search", "Find text in all sessions", readers, s.search)
 	stream(s, "GET /v1/events", "events", "Follow new capsules", anyone, "text/event-stream", s.events)
 
+	route(s, "POST /v1/agents 201", "add-agent", "Store an agent that purser can run", admins, s.addAgent)
+	route(s, "GET /v1/agents", "agents", "List stored agents", anyone, s.agents)
+	route(s, "GET /v1/agents/{id}", "agent", "Give an agent's settings", anyone, s.agent)
+	route(s, "PATCH /v1/agents/{id}", "change-agent", "Store an agent's next version", admins, s.changeAgent)
+	route(s, "POST /v1/agents/{id}/archive", "archive-agent", "Allow an agent no more sessions", admins, s.archiveAgent)
+	route(s, "GET /v1/agents/{id}/versions", "agent-versions", "List an agent's versions", anyone, s.agentVersions)
+	route(s, "POST /v1/sessions 201", "create-session", "Make a session of an agent", writers, s.createSession)
+	route(s, "GET /v1/sessions/{id}", "run-session", "Say how a session stands", anyone, s.runSession)
+	route(s, "DELETE /v1/sessions/{id} 204", "delete-session", "End a session; its chain stays", writers, s.deleteSession)
+	route(s, "POST /v1/sessions/{id}/archive", "archive-session", "End a session, and give it", writers, s.terminate)
+	route(s, "POST /v1/sessions/{id}/interrupt", "interrupt", "End the running turn", writers, s.interrupt)
+	route(s, "POST /v1/sessions/{id}/events 202", "post-event", "Send a message, which begins a turn", writers, s.post)
+	route(s, "GET /v1/sessions/{id}/events", "session-events", "Page through a session's events", anyone, s.sessionEvents)
+	stream(s, "GET /v1/sessions/{id}/stream", "session-stream", "Follow a session's events", anyone, "text/event-stream", s.sessionStream)
+	stream(s, "GET /v1/sessions/{id}/artifacts/{name}", "artifact", "Fetch an artifact", anyone, "application/octet-stream", s.artifact)
+
 	route(s, "GET /v1/checkpoint", "checkpoint", "Give the log's signed head and the public keys", anyone, s.checkpoint)
 	route(s, "GET /v1/proofs/inclusion", "inclusion", "Prove that the log has a capsule", anyone, s.inclusion)
 	route(s, "GET /v1/proofs/consistency", "consistency", "Prove that the log has only grown", anyone, s.consistency)
@@ -104,11 +121,14 @@ type (
 	body[T any] struct{ Body T }
 )
 
+// operation takes a pattern of method, path and, unless it is 200, the status of success.
 func (s *Server) operation(pattern, id, summary string, roles []api.Role) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
+	path, success, _ := strings.Cut(path, " ")
 	// Handlers check bodies themselves: huma would decode each twice, and round its numbers.
 	// The guard and the door keep the limits of time and size.
 	op := huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, SkipValidateBody: true, MaxBodyBytes: -1, BodyReadTimeout: -1}
+	op.DefaultStatus, _ = strconv.Atoi(success)
 	if roles != nil {
 		op.Security, op.Extensions = []map[string][]string{{"token": {}}}, map[string]any{"x-roles": roles}
 		op.Middlewares = huma.Middlewares{s.admit(roles)}
@@ -175,7 +195,7 @@ func decode(text []byte, v any) error {
 // elsewhere answers what no route does.
 func (s *Server) elsewhere(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
 			allowed = append(allowed, method)
 		}

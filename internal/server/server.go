@@ -23,6 +23,7 @@ import (
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/record"
+	"github.com/purser-project/purser/internal/runner"
 	"github.com/purser-project/purser/internal/search"
 	"github.com/purser-project/purser/internal/token"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Ledger   *ledger.Ledger
 	Adapters []agent.Adapter
 	Version  string
+	// Runner runs agents. Without one, their turns are only queued.
+	Runner *runner.Runner
 	// Hosts are the names by which the server may be reached, besides localhost and
 	// addresses in numbers. One may begin with "*.".
 	Hosts []string
@@ -92,6 +95,10 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		return cleaner
 	}
 	s.closing, s.stop = context.WithCancel(context.Background())
+	if s.Runner == nil {
+		s.Runner, _ = runner.New(runner.Options{Config: o.Config, Ledger: o.Ledger, Role: runner.Front, Log: o.Log}) // it checks what was checked above
+		s.running.Go(func() { <-s.closing.Done(); s.Runner.Close() })
+	}
 	s.index, s.searching = search.New(s.Ledger), make(chan struct{}, 1)
 	s.routes()
 	if !s.Private { // whoever searches brings the index up to date

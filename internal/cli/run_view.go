@@ -1,0 +1,271 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/purser-project/purser/harness"
+	"github.com/purser-project/purser/internal/gate"
+	"github.com/purser-project/purser/internal/runner"
+	"github.com/purser-project/purser/internal/term"
+)
+
+// A turnView shows a session's events as they are sealed: the model's words on stdout, and
+// the rest on stderr. At a terminal it also asks for approvals.
+type turnView struct {
+	*app
+	r       *runner.Runner
+	session runner.Session
+	feed    *runner.Feed
+	aside   *term.Screen
+
+	streamed bool // the coming message has been shown as deltas
+	midLine  bool
+	asking   []string // holds to put to the user; the first is on the screen
+	answers  chan string
+	reason   string // why the last turn ended
+}
+
+func (a *app) newTurnView(r *runner.Runner, s runner.Session) *turnView {
+	return &turnView{app: a, r: r, session: s, feed: r.Feed(s, 0), aside: term.NewScreen(a.stderr)}
+}
+
+// resume passes over the past, and sees an unfinished turn to its end. If that is all there
+// is to do and the turn has ended, it shows how.
+func (v *turnView) resume(ctx context.Context, only bool) error {
+	var ending []harness.Event
+	for more := true; more; {
+		var events []harness.Event
+		var err error
+		if events, more, err = v.feed.Next(ctx, 1000); err != nil {
+			return err
+		}
+		for _, e := range events {
+			switch e.Type {
+			case harness.UserMessage, harness.ToolResult:
+				ending = nil
+			case harness.AssistantMessage:
+				ending = []harness.Event{e}
+			case harness.Error, harness.Interrupt:
+				ending = append(ending, e)
+			case harness.Status:
+				var change runner.Change
+				_ = e.Decode(&change) // the runner wrote it
+				v.reason = change.Reason
+			}
+		}
+	}
+	unfinished, err := v.r.Resume(ctx, v.session.ID)
+	if err != nil || !unfinished && !only {
+		return err
+	}
+	for _, e := range ending {
+		if err := v.show(ctx, e); err != nil {
+			return err
+		}
+	}
+	return v.follow(ctx)
+}
+
+// follow shows events until the session has nothing more to do. A signal interrupts the turn.
+func (v *turnView) follow(signalled context.Context) error {
+	ctx, stop := context.WithoutCancel(signalled), signalled.Done()
+	for {
+		busy, err := v.r.Busy(ctx, v.session.ID)
+		var events []harness.Event
+		more := false
+		if err == nil {
+			events, more, err = v.feed.Next(ctx, 1000)
+		}
+		for _, e := range events {
+			err = errors.Join(err, v.show(ctx, e))
+		}
+		if runner.Passing(err) {
+			more, busy = false, true
+		} else if err != nil {
+			return err
+		}
+		if !more && !busy {
+			return v.sumUp()
+		} else if more {
+			continue
+		}
+		select {
+		case <-stop:
+			stop, v.asking = nil, nil
+			if _, err := v.r.Post(ctx, v.session.ID, runner.Post{Event: harness.Event{Type: harness.Interrupt}, Sender: localUser()}); err != nil {
+				return err
+			}
+		case line := <-v.answers:
+			v.answer(ctx, line)
+		case <-time.After(30 * time.Millisecond):
+		}
+	}
+}
+
+func (v *turnView) sumUp() error {
+	v.say(term.Faint, "")
+	v.say(term.Faint, "Sealed as session %s. Go on with: %s", v.session.ID[:8], v.command("run --resume "+v.session.ID[:8]+" MESSAGE"))
+	if v.reason != "end_turn" && v.reason != "" {
+		return errNo
+	}
+	return nil
+}
+
+// say prints a line beside the model's words.
+func (v *turnView) say(tone term.Tone, format string, args ...any) {
+	if v.json {
+		return
+	}
+	v.endLine()
+	v.aside.Println(v.aside.Paint(tone, term.Clean(fmt.Sprintf(format, args...))))
+	_ = v.aside.Flush() // progress is not worth a failed turn
+}
+
+func (v *turnView) words(text string) {
+	if text != "" {
+		fmt.Fprint(v.stdout, term.Clean(text))
+		v.midLine = !strings.HasSuffix(text, "\n")
+	}
+}
+
+func (v *turnView) endLine() {
+	if v.midLine {
+		v.words("\n")
+	}
+}
+
+func (v *turnView) line(text string) string {
+	return term.Line(text, min(cmp.Or(v.aside.Room(4), 200), 200))
+}
+
+func (v *turnView) show(ctx context.Context, e harness.Event) error {
+	if e.Type == harness.Status {
+		v.status(ctx, e)
+	}
+	if v.json {
+		return v.printJSONLine(e)
+	}
+	switch e.Type {
+	case harness.AssistantDelta:
+		v.words(payload[harness.Delta](e).Delta.Text)
+		v.streamed = true
+	case harness.AssistantMessage:
+		if !v.streamed {
+			v.words(harness.TextOf(payload[harness.Message](e).Content))
+		}
+		v.endLine()
+		v.streamed = false
+	case harness.ToolUse:
+		use := payload[harness.Call](e)
+		v.say(term.Accent, "› %s", v.line(use.Name+" "+runner.Subject(use)))
+	case harness.ToolResult:
+		result := payload[harness.Result](e)
+		lines := strings.Split(strings.TrimSpace(harness.TextOf(result.Content)), "\n")
+		text := lines[len(lines)-1]
+		if len(lines) > 1 {
+			text = fmt.Sprintf("%s, ending: %s", term.Count(len(lines), "line"), text)
+		}
+		if result.IsError {
+			v.say(term.Bad, "  ✗ %s", v.line(text))
+		} else {
+			v.say(term.Faint, "  ✓ %s", v.line(text))
+		}
+	case harness.Error:
+		p := payload[harness.Problem](e)
+		v.say(term.Bad, "%s: %s", strings.ReplaceAll(p.Type, "_", " "), p.Message)
+		if p.Trace != "" {
+			v.say(term.Faint, "%s", strings.TrimRight(p.Trace, "\n"))
+		}
+	case harness.Interrupt:
+		v.say(term.Warn, "Stopped (%s).", payload[harness.Pause](e).Reason)
+	case harness.Artifact:
+		file := payload[harness.File](e)
+		v.say(term.Faint, "Artifact %s: %s", v.line(file.Name), v.line(file.URI))
+	case harness.VaultAccess:
+		access := payload[map[string]string](e)
+		v.say(term.Faint, "  the secret %s is used for %s", access["vault_id"], access["purpose"])
+	}
+	return nil
+}
+
+// payload reads what the runner has checked before sealing it.
+func payload[T any](e harness.Event) (out T) {
+	_ = e.Decode(&out)
+	return out
+}
+
+func (v *turnView) status(ctx context.Context, e harness.Event) {
+	change := payload[runner.Change](e)
+	if len(v.asking) > 0 {
+		fmt.Fprintln(v.stderr, "answered elsewhere")
+	}
+	v.reason, v.streamed, v.asking = change.Reason, false, nil
+	if change.Message != "" {
+		v.say(term.Warn, "%s; trying again.", strings.TrimSuffix(change.Message, "."))
+	}
+	if term.Is(v.stdin) && term.Is(v.stderr) {
+		v.asking = slices.Clone(change.Holds)
+		v.ask(ctx)
+		return
+	}
+	for _, id := range change.Holds {
+		v.say(term.Warn, "  held for a person: `%s` or `%s`", v.command("approve "+id), v.command("reject "+id))
+	}
+}
+
+func (v *turnView) ask(ctx context.Context) {
+	for ; len(v.asking) > 0; v.asking = v.asking[1:] {
+		if h, err := v.r.Gate().Hold(ctx, v.asking[0]); err == nil && h.State == gate.Waiting {
+			v.endLine()
+			fmt.Fprintln(v.stderr)
+			printHold(v.stderr, h)
+			v.listen()
+			fmt.Fprint(v.stderr, "\nApprove it? [y/N, or say why not] ")
+			return
+		}
+	}
+}
+
+// listen reads the terminal from now on. What was typed before the question is no answer to it.
+func (v *turnView) listen() {
+	if v.answers == nil {
+		v.answers = make(chan string)
+		go func() {
+			for lines := bufio.NewScanner(v.stdin); lines.Scan(); {
+				v.answers <- strings.TrimSpace(lines.Text())
+			}
+		}()
+	}
+	for {
+		select {
+		case <-v.answers:
+		case <-time.After(50 * time.Millisecond):
+			return
+		}
+	}
+}
+
+func (v *turnView) answer(ctx context.Context, line string) {
+	if len(v.asking) == 0 {
+		return
+	}
+	answer := gate.Answer{By: localUser()}
+	switch strings.ToLower(line) {
+	case "y", "yes":
+		answer.Approve = true
+	case "", "n", "no":
+	default:
+		answer.Note = line
+	}
+	if _, err := v.r.Gate().Answer(ctx, v.asking[0], answer); err != nil {
+		v.warn(err)
+	}
+	v.asking = nil // the turn wakes, and names any hold that still waits
+}
