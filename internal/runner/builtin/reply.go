@@ -21,6 +21,9 @@ const (
 	stopContextFull = "model_context_window_exceeded"
 )
 
+// maxName is the most bytes that the runtime takes as a call's id or name.
+const maxName = 256
+
 // A reply is a model's message while it streams in.
 type reply struct {
 	pieces []*piece
@@ -70,12 +73,16 @@ func (r *reply) events(c *conversation) []harness.Event {
 			continue // the turn ends here, and a call in the message would run in the next
 		default:
 			id := p.id
-			for k := i; id == "" || ids[id] || c.calls[id] != nil; k++ {
+			for k := i; id == "" || len(id) > maxName || ids[id] || c.calls[id] != nil; k++ {
 				id = fmt.Sprintf("call_%d_%d", c.length, k)
 			}
 			ids[id] = true
+			name := p.name
+			if name == "" || len(name) > maxName {
+				name = "unnamed" // there is no such tool, and the model is told so
+			}
 			input := inputOf(p.body.String(), r.stop == stopMaxTokens && i == len(r.pieces)-1)
-			message.Content = append(message.Content, harness.Block{Type: "tool_use", ID: id, Name: cmp.Or(p.name, "unnamed"), Input: input})
+			message.Content = append(message.Content, harness.Block{Type: "tool_use", ID: id, Name: name, Input: input})
 		}
 		if p.extra != "" {
 			if n.Extra == nil {
