@@ -11,15 +11,20 @@ import (
 	"github.com/purser-project/purser/harness"
 )
 
-// A model may be silent for long while it reasons, or while a local server reads the prompt.
-const stallLimit = 5 * time.Minute
+const (
+	// A model may be silent for long while it reasons, or while a local server reads the prompt.
+	stallLimit = 5 * time.Minute
+	// Reasoning and arguments stream with no delta, and the runtime takes a harness that
+	// yields nothing for a hung one. So an empty delta goes out this often meanwhile.
+	pulseInterval = 30 * time.Second
+)
 
 // All returns the built-in harnesses. They read their keys and addresses through getenv.
 func All(getenv func(string) string) []harness.Harness {
 	return []harness.Harness{
 		echo{},
-		&loop{provider: anthropicProvider(), getenv: getenv, stall: stallLimit},
-		&loop{provider: openAIProvider(), getenv: getenv, stall: stallLimit},
+		&loop{provider: anthropicProvider(), getenv: getenv, stall: stallLimit, pulse: pulseInterval},
+		&loop{provider: openAIProvider(), getenv: getenv, stall: stallLimit, pulse: pulseInterval},
 	}
 }
 

@@ -41,7 +41,7 @@ type chatCall struct {
 func chatOptions(q question) openai.ChatCompletionRequest {
 	request := openai.ChatCompletionRequest{
 		Model:           q.agent.Model.ID,
-		MaxTokens:       q.agent.Model.MaxTokens, //nolint:staticcheck // the name that compatible servers know
+		MaxTokens:       q.agent.Model.MaxTokens,
 		ReasoningEffort: effortOf(q.agent.Model),
 		Stream:          true,
 		StreamOptions:   &openai.StreamOptions{IncludeUsage: true},

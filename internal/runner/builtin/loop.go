@@ -30,6 +30,7 @@ type loop struct {
 	provider
 	getenv func(string) string
 	stall  time.Duration
+	pulse  time.Duration
 }
 
 func (l *loop) Info() harness.Info { return info(l.name) }
@@ -80,11 +81,22 @@ func (l *loop) askModel(ctx context.Context, agent harness.Agent, c *conversatio
 	if err != nil {
 		return err
 	}
+	newest, sent := 0, time.Now()
+	send := func(index int, text string) error {
+		newest, sent = index, time.Now()
+		return emit(harness.NewEvent(harness.AssistantDelta, harness.Delta{Index: index, Delta: harness.Block{Type: "text_delta", Text: text}}))
+	}
 	delta := func(index int, text string) error {
 		if text == "" {
 			return nil
 		}
-		return emit(harness.NewEvent(harness.AssistantDelta, harness.Delta{Index: index, Delta: harness.Block{Type: "text_delta", Text: text}}))
+		return send(index, text)
+	}
+	s.heard = func() error {
+		if time.Since(sent) < l.pulse {
+			return nil
+		}
+		return send(newest, "")
 	}
 	r, err := l.ask(ctx, s, question{agent: agent, tools: tools, turns: c.turns, delta: delta})
 	if err != nil {

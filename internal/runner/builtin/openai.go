@@ -29,8 +29,8 @@ func askOpenAI(ctx context.Context, s server, q question) (*reply, error) {
 	}
 	request := chatOptions(q)
 	misfit := openai.NewReasoningValidator().Validate(request)
-	if errors.Is(misfit, openai.ErrReasoningModelMaxTokensDeprecated) { // Ollama knows only the old name
-		request.MaxCompletionTokens, request.MaxTokens = request.MaxTokens, 0
+	if errors.Is(misfit, openai.ErrReasoningModelMaxTokensDeprecated) {
+		request.MaxCompletionTokens, request.MaxTokens = request.MaxTokens, 0 //nolint:staticcheck // the only name that Ollama knows
 		misfit = openai.NewReasoningValidator().Validate(request)
 	}
 	if s.official || errors.Is(misfit, openai.ErrReasoningToolsRequireResponses) {

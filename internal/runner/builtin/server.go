@@ -35,6 +35,7 @@ type server struct {
 	key         string
 	keyVariable string
 	stall       time.Duration
+	heard       func() error // is called before each event is read
 }
 
 // A reader puts a reply together from the events of a stream.
@@ -100,6 +101,9 @@ func (s server) stream(parent context.Context, address *url.URL, header http.Hea
 			continue
 		}
 		streamed = true
+		if err := s.heard(); err != nil {
+			return err
+		}
 		if last, err = r.read(data); err != nil {
 			return s.failed(err)
 		}

@@ -189,6 +189,14 @@ func TestAStallIsRetried(t *testing.T) {
 	}
 }
 
+func TestAReplyWithNoTextShowsSignsOfLife(t *testing.T) {
+	r, _ := replay(t, chatAPI, signedCall, func(r *runtime) { r.harness.(*loop).pulse = 0 })
+	if want := `{"index":0,"delta":{"type":"text_delta"}}`; r.log[1].Type != harness.AssistantDelta || string(r.log[1].Payload) != want {
+		t.Errorf("got %s %s, want the delta %s", r.log[1].Type, r.log[1].Payload, want)
+	}
+	r.wantEnd("OK")
+}
+
 func TestCancellingClosesTheRequest(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		closed := make(chan struct{})
