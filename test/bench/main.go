@@ -37,6 +37,7 @@ func measures() []measure {
 		{"busy", "the gate's hook during a long record", gateWhileBusy},
 		{"clients", "64 clients of one server, on each store", manyClients},
 		{"decision", "one decision over HTTP, on each store", oneDecision},
+		{"python", "a gated call from the Python SDK", pythonCall},
 		{"paging", "listing and paging at a million capsules, on each store", paging},
 		{"action", "action capsules sealed and verified a second", actionRates},
 		{"trail", "100,000 action capsules, alone and as one trail", actionScale},
