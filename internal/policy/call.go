@@ -48,12 +48,12 @@ func classByName(tool string) Class {
 		"runterminalcommand", "runinterminal", "execcommand", "executecommand", "executebash", "executeshell",
 		"startprocess", "container.exec":
 		return Shell
-	case "read", "readfile", "readfiles", "readmanyfiles", "readmultiplefiles", "readtextfile", "viewfile",
+	case "read", "fileread", "readfile", "readfiles", "readmanyfiles", "readmultiplefiles", "readtextfile", "viewfile",
 		"notebookread", "grep", "grepsearch", "searchfilecontent":
 		return Read
 	case "write", "edit", "multiedit", "notebookedit", "writefile", "writetofile", "createfile", "editfile", "editor",
 		"replace", "replaceinfile", "searchreplace", "strreplace", "strreplaceeditor", "strreplacebasededittool",
-		"appendfile", "movefile":
+		"appendfile", "movefile", "filewrite", "fileedit":
 		return Write
 	case "delete", "deletefile", "removefile", "deletedirectory":
 		return Delete

@@ -18,10 +18,10 @@ type Config struct {
 	Workspace string
 	// ReadOnly lists further folders. A relative one starts at the workspace.
 	ReadOnly []string
-	// Hidden lists what stays out of sight even inside those. A file's companions
-	// (NAME-wal and the like) go with it.
+	// Hidden lists what stays out of sight even inside those. A file takes with it
+	// those that a ledger has beside it, such as NAME-wal.
 	Hidden []string
-	// Guarded lists names at the top of the workspace that are read-only, besides .git and .purser.
+	// Guarded lists paths from the workspace that are read-only where they exist, besides .git and .purser.
 	Guarded []string
 	// UserHome is hidden too, and may not be the workspace.
 	UserHome string
@@ -78,6 +78,12 @@ func New(c Config) (*Box, error) {
 // Workspace returns the workspace's real path, which is the same inside the sandbox.
 func (b *Box) Workspace() string { return b.workspace }
 
+// Writable reports whether a command could have changed what is at an absolute path.
+func (b *Box) Writable(path string) bool {
+	found, err := resolve(filepath.Clean(path))
+	return err != nil || within(found, b.workspace) || b.throughLink(filepath.Clean(path))
+}
+
 func (b *Box) addReadOnly(dir, home string) error {
 	if rest, ok := strings.CutPrefix(dir, "~"); ok && home != "" && (rest == "" || rest[0] == '/') {
 		dir = home + rest
@@ -117,8 +123,9 @@ func (b *Box) addHidden(path string) error {
 	}
 	b.hidden = append(b.hidden, path)
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		b.hidden = append(b.hidden, path+"-search")
 		for _, ending := range [...]string{"-wal", "-shm", "-journal", "-lock", "-queue"} {
-			b.hidden = append(b.hidden, path+ending)
+			b.hidden = append(b.hidden, path+ending, path+"-search"+ending)
 		}
 	}
 	return nil

@@ -9,11 +9,11 @@ import (
 	"os/exec"
 )
 
-// Detach does nothing where there are no process groups.
-func Detach(*exec.Cmd) {}
+// detach does nothing where there are no process groups.
+func detach(*exec.Cmd) {}
 
-// Kill ends a command, but not its children.
-func Kill(cmd *exec.Cmd) {
+// kill ends a command, but not its children.
+func kill(cmd *exec.Cmd) {
 	if cmd.Process != nil {
 		_ = cmd.Process.Kill()
 	}

@@ -13,12 +13,12 @@ import (
 	"time"
 )
 
-// Detach gives a command a session of its own: it has no terminal to type into, and Kill
+// detach gives a command a session of its own: it has no terminal to type into, and kill
 // reaches its children.
-func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+func detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
 
-// Kill ends what is left of a detached command's process group.
-func Kill(cmd *exec.Cmd) {
+// kill ends what is left of a detached command's process group.
+func kill(cmd *exec.Cmd) {
 	if cmd.Process != nil {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	}

@@ -36,10 +36,34 @@ const MaxOutput = 256 << 20
 // ErrOutput is Run's error for a command that printed more than MaxOutput.
 var ErrOutput = errors.New("the command printed too much")
 
-// launcher says on descriptor 4 that the sandbox stands, and leaves a watcher that kills
-// the process group when descriptor 3 closes, as it does however purser dies. That
-// covers the moment before bubblewrap's own watch begins, and commands with no sandbox.
-const launcher = `echo >&4 || exit; exec 4>&-; ( (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-`
+const (
+	// tethered runs its arguments, and leaves a watcher that kills the process group when
+	// descriptor 3 closes, as it does however purser dies. That covers the moment before
+	// bubblewrap's own watch begins, and what runs with no sandbox.
+	tethered = `( (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-`
+	// launcher first says on descriptor 4 that the sandbox stands.
+	launcher = `echo >&4 || exit; exec 4>&-; ` + tethered
+)
+
+// Tether prepares a command that runs with no sandbox so that it and its children end with
+// purser, or when end is called.
+func Tether(cmd *exec.Cmd) (end func(), err error) {
+	if runtime.GOOS == "windows" {
+		return func() { kill(cmd) }, nil
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", tethered, "sh", cmd.Path}, cmd.Args[1:]...)
+	cmd.ExtraFiles = []*os.File{r}
+	detach(cmd)
+	return func() {
+		kill(cmd)
+		r.Close()
+		w.Close()
+	}, nil
+}
 
 // Run runs a command. Nothing that it started outlives it. If ctx ends first, the error
 // is ctx's cause, and the Outcome has the output so far.
@@ -88,8 +112,8 @@ func (b *Box) command(ctx context.Context, c Command) (*exec.Cmd, func(), error)
 	w, err := probe(ctx)
 	if err != nil {
 		return nil, nil, err
-	} else if path, err := resolve(w.path); err != nil || within(path, b.workspace) {
-		return nil, nil, fmt.Errorf("%s is gone, or is in the workspace, where a command could replace it", w.path)
+	} else if b.Writable(w.path) {
+		return nil, nil, fmt.Errorf("%s is in the workspace, where a command could replace it", w.path)
 	}
 	release, err := reserve(ctx, b.workspace)
 	if err != nil {
@@ -121,7 +145,7 @@ func supervise(cmd *exec.Cmd, out io.Writer) (began bool, err error) {
 	// Linux sends the signal for a parent's death when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	Detach(cmd)
+	detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return false, err
 	}
@@ -133,7 +157,7 @@ func supervise(cmd *exec.Cmd, out io.Writer) (began bool, err error) {
 		_, _ = io.Copy(out, output.r)
 	}()
 	err = cmd.Wait()
-	Kill(cmd)
+	kill(cmd)
 	// With no sandbox, a process that left the group can hold the pipes for ever.
 	late := time.AfterFunc(2*time.Second, func() { output.r.Close(); ready.r.Close() })
 	defer late.Stop()

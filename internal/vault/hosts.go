@@ -55,7 +55,13 @@ func (h Hosts) Check() error {
 }
 
 // Allow reports whether an http or https address is on one of the hosts.
-func (h Hosts) Allow(u *url.URL) bool {
+func (h Hosts) Allow(u *url.URL) bool { return h.allow(u, false) }
+
+// MayGoTo reports whether the secret may be sent to an address. Without TLS, that takes
+// a host that names the port.
+func (s Secret) MayGoTo(u *url.URL) bool { return s.Hosts.allow(u, u.Scheme != "https") }
+
+func (h Hosts) allow(u *url.URL, needPort bool) bool {
 	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	// Lowering would turn some letters outside ASCII into ones inside it.
 	if usual == "" || strings.ContainsFunc(u.Host, func(r rune) bool { return r > '~' }) {
@@ -64,7 +70,18 @@ func (h Hosts) Allow(u *url.URL) bool {
 	to, ok := parseHost(u.Host)
 	return ok && !to.wild && slices.ContainsFunc(h, func(text string) bool {
 		p, ok := parseHost(text)
-		return ok && cmp.Or(p.port, usual) == cmp.Or(to.port, usual) &&
+		return ok && (p.port != "" || !needPort) && cmp.Or(p.port, usual) == cmp.Or(to.port, usual) &&
 			(to.name == p.name || p.wild && strings.HasSuffix(to.name, "."+p.name))
 	})
+}
+
+// Overlap reports whether some address could be on both lists.
+func (h Hosts) Overlap(other Hosts) bool {
+	covers := func(wide, narrow Hosts) bool {
+		return slices.ContainsFunc(narrow, func(text string) bool {
+			host := strings.TrimPrefix(text, "*.")
+			return wide.Allow(&url.URL{Scheme: "https", Host: host}) || wide.Allow(&url.URL{Scheme: "http", Host: host})
+		})
+	}
+	return covers(h, other) || covers(other, h)
 }

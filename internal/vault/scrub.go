@@ -15,8 +15,9 @@ import (
 // Marker stands where a secret was. It has the form of a redaction's marker.
 const Marker = "[REDACTED:vault]"
 
-// A Scrubber finds secrets as they are, in base64 and in hex, and each of those under
-// two layers of URL, backslash or HTML escapes or line breaks. It is safe for concurrent use.
+// A Scrubber finds secrets as they are, in one case, in base64 and in hex, and each of those
+// under two layers of URL, backslash or HTML escapes or line breaks.
+// It is safe for concurrent use.
 type Scrubber struct {
 	needles []string
 	longest int
@@ -29,7 +30,8 @@ func (s Secrets) Scrubber() *Scrubber {
 	for _, secret := range s {
 		value, digits := secret.Value, hex.EncodeToString([]byte(secret.Value))
 		longest = max(longest, len(value))
-		needles = append(needles, value, strings.ReplaceAll(value, " ", "+"), digits, strings.ToUpper(digits))
+		needles = append(needles, value, strings.ReplaceAll(value, " ", "+"), strings.ToLower(value), strings.ToUpper(value))
+		needles = append(needles, digits, strings.ToUpper(digits))
 		for _, encoding := range [...]*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 			needles = append(needles, encoding.EncodeToString([]byte(value)))
 			// Inside longer data a secret starts at one of three offsets, and shares the

@@ -29,12 +29,9 @@ func checker(tool harness.Tool) func(json.RawMessage) error {
 		return schema.Resolve(nil)
 	})
 	return func(input json.RawMessage) error {
-		if len(bytes.TrimSpace(input)) == 0 {
-			input = json.RawMessage("{}")
-		}
 		// A repeated key is refused here, so the gate and the tool cannot read different values.
 		var value any
-		if err := jsonv2.Unmarshal(input, &value); err != nil {
+		if err := jsonv2.Unmarshal(orEmpty(input), &value); err != nil {
 			return fmt.Errorf("the input of %s is not valid JSON: %w", tool.Name, err)
 		} else if _, ok := value.(map[string]any); !ok {
 			return fmt.Errorf("the input of %s must be a JSON object", tool.Name)
@@ -46,6 +43,14 @@ func checker(tool harness.Tool) func(json.RawMessage) error {
 		}
 		return nil
 	}
+}
+
+// orEmpty takes no input for an empty one, as some models send it.
+func orEmpty(input json.RawMessage) json.RawMessage {
+	if len(bytes.TrimSpace(input)) == 0 {
+		return json.RawMessage("{}")
+	}
+	return input
 }
 
 // plainly shortens the validator's message, which quotes whole values.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/harness"
+	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/all"
 	"github.com/purser-project/purser/internal/sandbox"
 	"github.com/purser-project/purser/internal/vault"
 )
@@ -39,7 +40,7 @@ type Set struct {
 	secrets  vault.Secrets
 	scrubber *vault.Scrubber
 	tools    []*Tool
-	closers  []func() error
+	servers  []*connection
 	writing  sync.Mutex // parallel edits of one file must not lose each other
 }
 
@@ -73,13 +74,26 @@ func Open(ctx context.Context, o Options) (*Set, error) {
 		return nil, err
 	}
 	s.add(s.bash(), s.fileRead(), s.fileWrite(), s.fileEdit())
-	_ = ctx
+	if len(o.Hosts) > 0 {
+		s.add(s.httpRequest())
+	}
+	if err := s.connectAll(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
 	return s, nil
 }
 
-// guarded lists what tools other than git and purser run from a project without being asked.
+// guarded lists what git, editors and coding agents run from a project without being asked.
 func guarded() []string {
-	return []string{".husky", ".githooks", ".vscode", ".idea", ".envrc", ".mcp.json"}
+	paths := []string{".husky", ".githooks", ".vscode", ".envrc", ".mcp.json"}
+	nowhere := agent.Machine{Getenv: func(string) string { return "" }}
+	for _, adapter := range all.Adapters() {
+		if gater, ok := adapter.(agent.Gater); ok {
+			paths = append(paths, gater.Places(nowhere).SettingsNames...)
+		}
+	}
+	return paths
 }
 
 // add offers those of the tools that the agent may use, with their checks and scrubbing.
@@ -130,13 +144,14 @@ func (s *Set) scrubEnd(text string) string {
 	return text[min(len(text), s.scrubber.Margin()):]
 }
 
-// Close ends the MCP servers and drops open connections.
+// Close ends the MCP servers. One that has died already is no error.
 func (s *Set) Close() error {
-	var errs []error
-	for _, closer := range s.closers {
-		errs = append(errs, closer())
+	var wg sync.WaitGroup
+	for _, server := range s.servers {
+		wg.Go(server.close)
 	}
-	return errors.Join(errs...)
+	wg.Wait()
+	return nil
 }
 
 // typed gives a tool its input as a struct.

@@ -44,6 +44,7 @@ type Settings struct {
 }
 
 // An MCPServer offers tools, which are named mcp__NAME__TOOL. It has a Command or a URL.
+// In Command, Args and Env, ${workspace} stands for the workspace.
 type MCPServer struct {
 	Name    string            `json:"name"`
 	Command string            `json:"command,omitzero"`
