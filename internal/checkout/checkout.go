@@ -24,11 +24,22 @@ func Project(dir, home string) string {
 		return ""
 	}
 	for at := dir; !tooWide(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+		if isRepository(at) {
 			return at
 		}
 	}
 	return dir
+}
+
+// isRepository passes over the empty, read-only .git with which the sandbox holds that
+// name in a folder that has none. The policy of the repository above must still apply.
+func isRepository(dir string) bool {
+	git := filepath.Join(dir, ".git")
+	info, err := os.Lstat(git)
+	if err == nil && info.IsDir() && info.Mode().Perm() == 0o500 {
+		_, err = os.Lstat(filepath.Join(git, "HEAD"))
+	}
+	return err == nil
 }
 
 // Worktrees returns the other checkouts of a project's repository. Each must name the

@@ -1,16 +1,15 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +27,7 @@ const scratchSize = "1073741824"
 type bubblewrap struct {
 	path   string
 	recent bool // 0.8 or later
+	byFile bool // it can mount what a descriptor holds: 0.10, and older ones with its security fix
 }
 
 var probed struct {
@@ -75,9 +75,10 @@ func probe(ctx context.Context) (*bubblewrap, error) {
 func try(ctx context.Context, path string) (*bubblewrap, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+	help, _ := exec.CommandContext(ctx, path, "--help").Output()
 	var failure error
 	for _, recent := range [...]bool{true, false} {
-		w := &bubblewrap{path, recent}
+		w := &bubblewrap{path, recent, bytes.Contains(help, []byte("--ro-bind-fd"))}
 		cmd := exec.CommandContext(ctx, path, append(w.base(), "/bin/sh", "-c", ":")...)
 		cmd.Env = []string{}
 		said, err := cmd.CombinedOutput()
@@ -124,65 +125,4 @@ func (w *bubblewrap) base() []string {
 		args = append(args, "--tmpfs", dir)
 	}
 	return append(args, "--remount-ro", "/dev")
-}
-
-// mounts returns the arguments that lay out the workspace and the read-only folders.
-func (b *Box) mounts() []string {
-	steps := map[string][]string{} // by the place that each fills; a later one wins
-	shown := append([]mount{{b.workspace, b.workspace}, {"/usr", "/usr"}}, b.readOnly...)
-	frozen := b.frozen()
-
-	// A mount point cannot be renamed, but the folder above it can, and would take
-	// what it holds out from under the next command's mounts.
-	for _, path := range slices.Concat(frozen, b.hidden) {
-		for dir := filepath.Dir(path); within(dir, b.workspace) && exists(path); dir = filepath.Dir(dir) {
-			if !underAny(dir, frozen...) && !b.hides(dir) {
-				steps[dir] = []string{"--bind", dir, dir}
-			}
-		}
-	}
-	steps[b.workspace] = []string{"--bind", b.workspace, b.workspace}
-	for _, m := range b.readOnly {
-		// Under a folder that is shown, the link itself leads there.
-		if m.from == m.to || !slices.ContainsFunc(shown, func(s mount) bool { return s != m && within(m.to, s.to) && !b.covered(m.to, s) }) {
-			steps[m.to] = []string{"--ro-bind", m.from, m.to}
-		}
-	}
-	for _, path := range frozen {
-		if exists(path) && !b.hides(path) {
-			steps[path] = []string{"--ro-bind", path, path}
-		}
-	}
-	var last []string
-	for _, hidden := range b.hidden {
-		info, err := os.Stat(hidden)
-		for _, m := range shown {
-			if err != nil || !within(hidden, m.from) || b.covered(filepath.Dir(hidden), m) || m.to != "/usr" && steps[m.to] == nil {
-				continue
-			}
-			if at := m.to + hidden[len(m.from):]; info.IsDir() {
-				steps[at], last = []string{"--tmpfs", at}, append(last, "--remount-ro", at)
-			} else {
-				steps[at] = []string{"--ro-bind", os.DevNull, at}
-			}
-		}
-	}
-	var args []string
-	for _, place := range slices.Sorted(maps.Keys(steps)) { // a folder comes before what it holds
-		args = append(args, steps[place]...)
-	}
-	return append(append(args, last...), "--remount-ro", "/", "--chdir", b.workspace)
-}
-
-// hides reports whether a path of the workspace is hidden.
-func (b *Box) hides(path string) bool { return b.covered(path, mount{b.workspace, b.workspace}) }
-
-// covered reports whether a real path lies in something hidden inside a mount.
-func (b *Box) covered(path string, m mount) bool {
-	return slices.ContainsFunc(b.hidden, func(hidden string) bool { return within(hidden, m.from) && within(path, hidden) })
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -168,8 +168,12 @@ func (b *Box) Locate(name string, write bool) (string, error) {
 	}
 	rel, err := filepath.Rel(b.workspace, path)
 	if write {
+		frozen, err := b.frozen()
+		if err != nil {
+			return "", err
+		}
 		inGit := slices.Contains(strings.Split(strings.ToLower(rel), string(filepath.Separator)), ".git")
-		if inGit || slices.ContainsFunc(b.frozen(), under) {
+		if inGit || slices.ContainsFunc(frozen, under) {
 			return "", fmt.Errorf("%w: it is read-only for tools", ErrDenied)
 		}
 	}
@@ -177,10 +181,12 @@ func (b *Box) Locate(name string, write bool) (string, error) {
 }
 
 // frozen returns the real paths in the workspace that may not change. Some may not exist.
-func (b *Box) frozen() []string {
+func (b *Box) frozen() ([]string, error) {
 	var paths []string
 	for _, name := range b.guarded {
-		if path, err := resolve(filepath.Join(b.workspace, name)); err == nil && within(path, b.workspace) && path != b.workspace {
+		if path, err := resolve(filepath.Join(b.workspace, name)); errors.Is(err, fs.ErrPermission) {
+			return nil, err // a command could shut a folder now, and open it next time
+		} else if err == nil && within(path, b.workspace) && path != b.workspace {
 			paths = append(paths, path)
 		}
 	}
@@ -189,7 +195,7 @@ func (b *Box) frozen() []string {
 			paths = append(paths, m.from)
 		}
 	}
-	return paths
+	return paths, nil
 }
 
 // resolve follows the symbolic links of a clean, absolute path whose end need not exist.

@@ -119,14 +119,26 @@ func (b *Box) command(ctx context.Context, c Command) (*exec.Cmd, func(), error)
 	if err != nil {
 		return nil, nil, err
 	}
-	args := append(append(w.base(), b.mounts()...), "--setenv", "HOME", home)
+	plan := mounts{Box: b, byFile: w.byFile}
+	done := func() {
+		for _, f := range plan.files {
+			f.Close()
+		}
+		release()
+	}
+	args, err := plan.arguments()
+	if err != nil {
+		done()
+		return nil, nil, fmt.Errorf("cannot protect the workspace: %w", err)
+	}
+	args = append(append(w.base(), args...), "--setenv", "HOME", home)
 	for _, pair := range c.Env { // not in cmd.Env, where LD_PRELOAD would act outside
 		name, value, _ := strings.Cut(pair, "=")
 		args = append(args, "--setenv", name, value)
 	}
 	cmd := exec.CommandContext(ctx, w.path, append(args, words...)...)
-	cmd.Dir, cmd.Env = "/", []string{}
-	return cmd, release, nil
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{}, plan.files
+	return cmd, done, nil
 }
 
 // supervise runs the launcher to its end, and reports whether it got as far as the command.
@@ -140,7 +152,8 @@ func supervise(cmd *exec.Cmd, out io.Writer) (began bool, err error) {
 		defer pipes[i].w.Close()
 	}
 	output, lifeline, ready := pipes[0], pipes[1], pipes[2]
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = output.w, output.w, []*os.File{lifeline.r, ready.w}
+	cmd.Stdout, cmd.Stderr = output.w, output.w
+	cmd.ExtraFiles = append([]*os.File{lifeline.r, ready.w}, cmd.ExtraFiles...)
 
 	// Linux sends the signal for a parent's death when the thread that forked ends.
 	runtime.LockOSThread()

@@ -139,9 +139,9 @@ func (s *Set) callMCP(ctx context.Context, c *connection, name string, input jso
 	refused, _ := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case err == nil && reply.IsError:
-		return failure(harness.Failed, "%s", textOfReply(reply))
+		return failure(harness.Failed, "%s", s.shorten(textOfReply(reply)))
 	case err == nil:
-		return success(textOfReply(reply))
+		return success(s.shorten(textOfReply(reply)))
 	case errors.Is(context.Cause(ctx), errTimeout):
 		return failure(harness.TimeExceeded, "The MCP server %s did not answer in %v. The call may have had its effect.", c.Name, mcpCallLimit)
 	case ctx.Err() != nil:
@@ -150,6 +150,15 @@ func (s *Set) callMCP(ctx context.Context, c *connection, name string, input jso
 		return failure(harness.InvalidInput, "%s", refused.Message)
 	}
 	return failure(harness.Unavailable, "The call to the MCP server %s failed, and may have had its effect: %v%s", c.Name, err, s.lastWords(c))
+}
+
+// shorten bounds the work of scrubbing a reply. The runner keeps less than this.
+func (s *Set) shorten(text string) string {
+	const limit = 1 << 20
+	if len(text) <= limit {
+		return text
+	}
+	return withNote(s.scrubStart(text[:limit]), leftOut, len(text)-limit+s.scrubber.Margin())
 }
 
 // textOfReply describes what is not text, as the log would keep no more of it.

@@ -56,7 +56,7 @@ func orEmpty(input json.RawMessage) json.RawMessage {
 // plainly shortens the validator's message, which quotes whole values.
 func plainly(err error) string {
 	text := strings.TrimPrefix(err.Error(), "validating root: ")
-	text = strings.NewReplacer("validating /properties/", "", "validating ", "", "<invalid reflect.Value>", "null").Replace(text)
+	text = strings.NewReplacer("validating /properties/", "", "validating ", "", "<invalid reflect.Value>", "null", "/1 is ", " is ", ".000000", "").Replace(text)
 	if len(text) > 400 {
 		text = strings.ToValidUTF8(text[:200]+"…"+text[len(text)-150:], "")
 	}

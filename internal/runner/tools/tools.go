@@ -19,7 +19,8 @@ type Tool struct {
 	// Check reports why an input does not fit the schema.
 	Check func(input json.RawMessage) error
 	// Run is given an input that Check passed. It stops, with all that it started, when ctx
-	// ends. Its result has no vault secret, and is otherwise neither redacted nor cut to size.
+	// ends. Its result has no vault secret, and is not otherwise redacted. Its size is
+	// bounded, but may be more than the log keeps.
 	Run func(ctx context.Context, call Call) harness.Result
 }
 

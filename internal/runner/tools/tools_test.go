@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -100,5 +101,112 @@ func TestBash(t *testing.T) {
 	text := expect(t, s, "bash", object{"command": "seq 200000"}, "", "\n[1157823 bytes left out]\n")
 	if !strings.HasPrefix(text, "1\n2\n") || !strings.HasSuffix(text, "\n200000\n") {
 		t.Error("the ends of a long output were not kept")
+	}
+}
+
+func TestNoSecretReachesACommand(t *testing.T) {
+	needSandbox(t)
+	o := scratch(t)
+	o.Home = o.Workspace + "/state/purser"
+	o.Env = map[string]string{"COPY": secretValue}
+	keep(t, o, "KEY", "example.com")
+	s := open(t, o)
+	// In reverse, what leaked would pass the scrubber.
+	text := expect(t, s, "bash", object{"command": "{ echo {{vault:KEY}}; env; cat /proc/[0-9]*/{environ,cmdline} state/purser/* ../user/*; } 2>&1 | tr '\\0' '\\n' | rev"}, "", "}}YEK:tluav{{")
+	backwards := []byte(text)
+	slices.Reverse(backwards)
+	for _, secret := range []string{secretValue, "AGE-SECRET-KEY", "token-of-purser", "key-of-the-model", "of the user"} {
+		if strings.Contains(string(backwards), secret) {
+			t.Errorf("the command saw %s", secret)
+		}
+	}
+}
+
+func TestNoPartOfASecretSurvivesACut(t *testing.T) {
+	needSandbox(t)
+	o := scratch(t)
+	keep(t, o, "KEY", "example.com")
+	s := open(t, o)
+	edge := maxText/2 + s.scrubber.Margin()
+	dots := func(n int) string { return strings.Repeat(".", n) }
+	put(t, o.Workspace+"/long", dots(edge-9)+secretValue+dots(1000)+secretValue+dots(edge-9))
+	put(t, o.Workspace+"/line", dots(maxText+s.scrubber.Margin()-9)+secretValue+dots(9))
+	put(t, o.Workspace+"/short", "a "+secretValue+" b")
+	expect(t, s, "file_read", object{"path": "short"}, "", "a [REDACTED:vault] b")
+	text := expect(t, s, "bash", object{"command": "cat long"}, "", "left out") + expect(t, s, "file_read", object{"path": "line"}, "", "this is its start")
+	if strings.Contains(text, secretValue[:5]) || strings.Contains(text, secretValue[len(secretValue)-5:]) {
+		t.Error("a part of the secret is in a result")
+	}
+}
+
+func TestOffered(t *testing.T) {
+	for want, settings := range map[string]Settings{
+		"bash file_read file_write file_edit":              {},
+		"bash file_read file_write file_edit http_request": {Hosts: []string{"example.com"}},
+		"file_read file_write file_edit":                   {Tools: []string{"file_*"}, MCPServers: []MCPServer{{Name: "unused", Command: "absent"}}},
+		"":                                                 {Tools: []string{}},
+	} {
+		o := scratch(t)
+		o.Settings = settings
+		s := open(t, o)
+		var names []string
+		for _, tool := range s.List() {
+			names = append(names, tool.Name)
+			if !json.Valid(tool.Schema) || tool.Check([]byte(`{"nonsense":1}`)) == nil {
+				t.Errorf("the schema of %s checks nothing", tool.Name)
+			}
+			if tool.ReadOnly != (tool.Name == "file_read") || tool.Sandboxed == (tool.Name == "http_request") {
+				t.Errorf("%s has the wrong flags", tool.Name)
+			}
+		}
+		if got := strings.Join(names, " "); got != want || settings.NeedsSandbox() != (s.Get("bash") != nil) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	o := scratch(t)
+	if o.NoSandbox = true; open(t, o).Get("bash").Sandboxed {
+		t.Error("bash claims a sandbox that it does not have")
+	}
+}
+
+func TestBadSettings(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"tools":["bsah"]}`:                              `no tool "bsah"`,
+		`{"tools":["*_read"]}`:                            "only at its end",
+		`{"tools":["http_request"]}`:                      "needs hosts",
+		`{"tools":["mcp__a__b"]}`:                         "no tool",
+		`{"hosts":["http://a.com"]}`:                      "hosts: ",
+		`{"env":{"A=":"b"}}`:                              "env: ",
+		`{"env":{"A":"{{vault:B}}"}}`:                     "only by http_request",
+		`{"mcp_servers":[{"name":"a"}]}`:                  "a command or a url",
+		`{"mcp_servers":[{"name":"a__b","command":"x"}]}`: "a name is",
+		`{"mcp_servers":[{"name":"a","url":"a.com"}]}`:    "not an http",
+		`{"mcp_servers":[{"name":"a","command":"x"},{"name":"a","command":"y"}]}`: "two are named",
+	} {
+		var settings Settings
+		if err := json.Unmarshal([]byte(text), &settings); err != nil {
+			t.Fatal(err)
+		} else if err := settings.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestBadInput(t *testing.T) {
+	check := open(t, scratch(t)).Get("bash").Check
+	for input, want := range map[string]string{
+		``:                                       "bash takes command (string, required), timeout_seconds (integer)",
+		`{"cmd":"ls"}`:                           `"cmd"`,
+		`{"command":null}`:                       `command: type: null`,
+		`{"command":"ls","timeout_seconds":601}`: "601 is greater than 600.",
+		`{"command":"ls","command":"pwd"}`:       "duplicate",
+		`{"command":"ls","Command":"pwd"}`:       `"Command"`,
+		`{"command":`:                            "not valid JSON",
+		`"ls"`:                                   "must be a JSON object",
+		`{"command":["` + strings.Repeat("x", 9999) + `"]}`: `want "string"`,
+	} {
+		if err := check([]byte(input)); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 600 {
+			t.Errorf("%.50s: got %v, want %s", input, err, want)
+		}
 	}
 }
