@@ -39,7 +39,7 @@ func responsesInput(turns []*turn) []any {
 	items := make([]any, 0, 3*len(turns))
 	for _, t := range turns {
 		if !t.assistant {
-			items = append(items, openai.ResponseInputMessage{Role: "user", Content: responsesContent(t.blocks())})
+			items = append(items, openai.ResponseInputMessage{Type: "message", Role: "user", Content: responsesContent(t.blocks())})
 			continue
 		}
 		var results []any
@@ -50,7 +50,7 @@ func responsesInput(turns []*turn) []any {
 				output := append(harness.TextBlocks(resultText(p.result)), imagesOf(p.result.Content)...)
 				results = append(results, openai.ResponseFunctionCallOutput{Type: "function_call_output", CallID: p.ID, Output: responsesContent(output)})
 			case p.Type == "text": // its extra is the phase: commentary or final_answer
-				items = append(items, openai.ResponseInputMessage{Role: "assistant", Content: p.Text, Phase: p.extra})
+				items = append(items, openai.ResponseInputMessage{Type: "message", Role: "assistant", Content: p.Text, Phase: p.extra})
 			case p.thinking.Redacted != "":
 				summary := []openai.ResponseSummaryPart{}
 				if p.thinking.Content != "" {

@@ -78,6 +78,9 @@ func (s server) stream(parent context.Context, address *url.URL, header http.Hea
 	req.Header = header
 	header.Set("Content-Type", "application/json")
 	header.Set("User-Agent", "purser")
+	// llama.cpp closes connections that look reusable. This header is not sent, but lets
+	// net/http take a new connection when an old one turns out to be closed.
+	header["Idempotency-Key"] = nil
 	if s.key != "" {
 		header.Set("Authorization", "Bearer "+s.key)
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -172,6 +173,20 @@ func TestNoConnection(t *testing.T) {
 	if err := hangsUp.step(t.Context()); err == nil || retried(err) || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("an unknown certificate: got %v", err)
 	}
+}
+
+func TestAClosedConnectionIsReplaced(t *testing.T) {
+	var used sync.Map
+	r := served(t, chatAPI, func(w http.ResponseWriter, req *http.Request, _ []byte) {
+		if _, again := used.Swap(req.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler)
+		}
+		send(w, saysOK(chatAPI)...)
+	})
+	r.mustStep()
+	r.say("Again.")
+	r.mustStep()
+	r.wantEnd("OK")
 }
 
 func TestAStallIsRetried(t *testing.T) {
