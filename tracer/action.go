@@ -45,7 +45,7 @@ type Statement struct {
 	ID string `json:"capsule_id"`
 	// Capsule is its text, which package action verifies.
 	Capsule json.RawMessage `json:"capsule"`
-	// Warning is set if it claims less than was asked.
+	// Warning is set if it claims less than was asked, or has a word that the format does not list.
 	Warning string `json:"warning"`
 }
 

@@ -29,13 +29,13 @@ func onEachServer(t *testing.T, test func(*site)) {
 	})
 }
 
-func (s *site) refused(err, cause error, text string) *tracer.RefusedError {
+func (s *site) refused(err, cause error, text string) tracer.RefusedError {
 	s.Helper()
 	refused, ok := errors.AsType[*tracer.RefusedError](err)
 	if !ok || !errors.Is(err, fs.ErrPermission) || cause != nil && !errors.Is(err, cause) || !strings.Contains(err.Error(), text) {
 		s.Fatalf("got %v; want a refusal for %v with %q", err, cause, text)
 	}
-	return refused
+	return *refused
 }
 
 func TestADeniedCallNeverRuns(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAHeldCallWaits(t *testing.T) {
 		for _, timeout := range []time.Duration{-1, time.Millisecond} {
 			shell := s.shell(s.tracer(tracer.Options{Session: tr.Session(), HoldTimeout: timeout}))
 			refused := s.refused(shell("echo held 3"), nil, "purser approve")
-			equal(s, "unanswered", errors.Is(refused, tracer.ErrUnanswered), timeout > 0)
+			equal(s, "unanswered", errors.Is(&refused, tracer.ErrUnanswered), timeout > 0)
 			s.purser("approve", refused.Hold, "--yes")
 			equal(s, "made again", shell("echo held 3"), nil)
 		}
@@ -221,4 +221,12 @@ func TestSeal(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestACallTooLargeToJudgeIsRefused(t *testing.T) {
+	s := newSite(t)
+	tr := s.tracer(tracer.Options{FailOpen: true})
+	s.refused(s.shell(tr)(strings.Repeat("x", 64<<20)), nil, "over 64 MiB")
+	equal(t, "close", tr.Close(), nil)
+	s.shows(tr.Session(), "1 record could not be sealed")
 }

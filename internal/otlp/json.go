@@ -69,7 +69,7 @@ func (j *jsonSource) fields(names []string, read func(name string)) {
 		}
 	})
 	if j.err == nil && j.in.StackDepth() == 0 {
-		if _, err := j.in.ReadToken(); err != io.EOF {
+		if _, err := j.in.ReadToken(); !errors.Is(err, io.EOF) {
 			j.fail(errors.New("more follows its end"))
 		}
 	}
