@@ -19,8 +19,25 @@ import (
 const (
 	maxLabel      = 1024 // bytes
 	maxReferences = 64
-	unconfirmed   = "nothing observed was given as the output, so the statement is sealed as unconfirmed"
 )
+
+// Unconfirmed is the warning for a confirmation that has no output. It ends any other.
+const Unconfirmed = "nothing observed was given as the output, so the statement is sealed as unconfirmed"
+
+// unregistered warns of words that the format allows but does not know. Most are slips,
+// and a misspelt "denied" would otherwise pass unnoticed as an acceptance.
+func unregistered(in *api.Action) (warnings []string) {
+	for _, field := range [...][3]string{
+		{"verdict", in.Verdict, "executed confirmed errored timeout denied blocked hitl_dispatched needs_decision deferred escalated expired resolved engine_failure epoch_boundary"},
+		{"decision", in.Decision, "accept reject needs_input deferred"},
+		{"relation", in.Relation, "confirms supersedes follows duplicates epoch_opens"},
+	} {
+		if field[1] != "" && !slices.Contains(strings.Fields(field[2]), field[1]) {
+			warnings = append(warnings, fmt.Sprintf("the %s %.40q is sealed as given, but is not one of %s", field[0], field[1], strings.ReplaceAll(field[2], " ", ", ")))
+		}
+	}
+	return warnings
+}
 
 // Digested returns a request with digests in place of its payload and output, which then
 // need not leave the machine.
@@ -51,6 +68,7 @@ func (s *Sealer) statement(in api.Action, parent *ledger.Statement) (_ action.St
 	if err != nil {
 		return action.Statement{}, "", err
 	}
+	warnings := unregistered(&in)
 	out := action.Statement{Time: time.Now(), Relation: in.Relation, InputDigest: in.PayloadDigest, OutputDigest: in.OutputDigest}
 	var above format.Action
 	if parent != nil {
@@ -73,7 +91,7 @@ func (s *Sealer) statement(in api.Action, parent *ledger.Statement) (_ action.St
 	if in.Received != nil {
 		out.Received = &action.Reference{Type: cmp.Or(in.Received.Type, "bytes"), Digest: in.Received.Digest, Purpose: in.Received.Purpose}
 		if in.Verdict == "" && in.Effect == "" && !in.Human { // carrying bytes decides nothing and does nothing
-			return out, "", bind(&out, parent)
+			return out, strings.Join(warnings, "; "), bind(&out, parent)
 		}
 	}
 
@@ -93,7 +111,7 @@ func (s *Sealer) statement(in api.Action, parent *ledger.Statement) (_ action.St
 		verdict = ""
 	}
 	if status == "confirmed" && in.OutputDigest == "" {
-		status, warning = "dispatched", unconfirmed
+		status, warnings = "dispatched", append(warnings, Unconfirmed)
 	}
 	out.Disposition = &action.Disposition{
 		Verdict: verdict, Decision: cmp.Or(in.Decision, decisionOf(verdict)), Approver: cmp.Or(in.Approver, "policy"), HumanDisposed: in.Human,
@@ -109,7 +127,7 @@ func (s *Sealer) statement(in api.Action, parent *ledger.Statement) (_ action.St
 			out.Effect.ResponseDigest = in.OutputDigest
 		}
 	}
-	return out, warning, bind(&out, parent)
+	return out, strings.Join(warnings, "; "), bind(&out, parent)
 }
 
 func decisionOf(verdict string) string {

@@ -149,6 +149,9 @@ func (a *app) completeAction(f *actionFlags, payload string) (err error) {
 	switch {
 	case !f.Human:
 	case !term.Is(a.stdin):
+		if cfg, err := a.config(); err != nil || cfg.Remote() { // a server goes by the token's role
+			return err
+		}
 		return hint.Wrap(attest.ErrNoPerson, "a program that passes a person's decision on says `--approver human`")
 	case !term.Confirm(a.stdin, a.stderr, "State that you decided this yourself?"):
 		fmt.Fprintln(a.stderr, "Nothing was sealed.")
@@ -196,7 +199,8 @@ func (a *app) printActionReceipts(receipts []api.ActionReceipt, lines ...int) er
 		if receipt.Warning != "" && lines[i] > 0 {
 			fmt.Fprintf(a.stderr, "Warning: line %d: %s.\n", lines[i], term.Clean(receipt.Warning))
 		} else if receipt.Warning != "" {
-			fmt.Fprintf(a.stderr, "Warning: %s. Pass --output.\n", term.Clean(receipt.Warning))
+			warning := strings.Replace(term.Clean(receipt.Warning), attest.Unconfirmed, attest.Unconfirmed+". Pass --output", 1)
+			fmt.Fprintf(a.stderr, "Warning: %s.\n", warning)
 		}
 		if !a.json {
 			ids.WriteString(term.Clean(receipt.ID) + "\n")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -40,8 +41,8 @@ list, {"ledger": [...]}, a folder of such files, or capsule-emit's ledger folder
 	}
 	cmd.Flags().BoolVar(&store, "store", false, "check many capsules, and the links between them")
 	cmd.Flags().StringArrayVar(&pins, "key", nil, "require a signature by this public `KEY`: 64 hex digits, or a file that holds them (repeatable)")
-	cmd.Flags().String("payload", "", "require the digest of this `FILE` as the input, the request or the received bytes")
-	cmd.Flags().String("output", "", "require the digest of this `FILE` as the output or the response")
+	cmd.Flags().String("payload", "", "require the digest of this `FILE`, or JSON text, as the input, the request or the received bytes")
+	cmd.Flags().String("output", "", "require the digest of this `FILE`, or JSON text, as the output or the response")
 	return cmd
 }
 
@@ -60,7 +61,9 @@ func (a *app) actionVerifyOptions(cmd *cobra.Command, file string, pins []string
 			return nil
 		}
 		path := flag.Value.String()
-		if path == "-" && stdinTaken {
+		if strings.IndexAny(strings.TrimSpace(path), `{["`) == 0 && json.Valid([]byte(path)) { // as `action seal` takes it
+			return []byte(path)
+		} else if path == "-" && stdinTaken {
 			err = errors.New("only one file can be - for stdin")
 			return nil
 		}
@@ -81,7 +84,9 @@ func (a *app) verifyAction(path string, options actions.Options) error {
 		return hint.Wrap(fmt.Errorf("%s is a folder", path), many)
 	}
 	data, err := actions.ReadFile(path, a.stdin)
-	if err != nil {
+	if err != nil && len(path) == 64 && strings.Trim(path, "0123456789abcdef") == "" {
+		return hint.Wrap(err, "this checks a file, not an id; `purser export --format aac` writes the ledger's statements to one")
+	} else if err != nil {
 		return err
 	}
 	r := actions.Verify(data, options)
