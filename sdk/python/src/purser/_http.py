@@ -1,14 +1,17 @@
 """Requests to one server, over connections that are kept open."""
 
 import http.client
+import io
 import ipaddress
 import json
 import os
+import re
 import socket
 import ssl
 import time
 from collections import deque
-from urllib.parse import urlsplit
+from contextlib import suppress
+from urllib.parse import quote, urlsplit
 
 from purser._errors import Problem, PurserError, Unavailable
 from purser._json import Json
@@ -21,15 +24,41 @@ class Down(Unavailable):
     """Nothing listens at the address."""
 
 
-class _UnixConnection(http.client.HTTPConnection):
-    def __init__(self, path: str) -> None:
-        super().__init__("localhost")
-        self._path = path
+class _Connection:
+    """HTTP/1.1 on one socket.
 
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(TIMEOUT)
-        self.sock.connect(self._path)
+    Parsing headers with http.client would double what a call costs in Python, so it gets only the
+    answers that are not the usual short one.
+    """
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._socket, self._reader = sock, sock.makefile("rb")
+        self.open = True
+
+    def exchange(self, request: bytes) -> tuple[int, bytes]:
+        # A server that refuses a request may hang up before all of it is sent.
+        with suppress(BrokenPipeError):
+            self._socket.sendall(request)
+        start = self._reader.peek()
+        head, _, body = start.partition(b"\r\n\r\n")
+        length = b"\r\nContent-Length: %d\r" % len(body)
+        if body and head.startswith(b"HTTP/1.1 200 ") and length in head + b"\r":
+            self._reader.read(len(start))
+            return 200, body
+        self.open = False  # the response closes the reader
+        with http.client.HTTPResponse(self) as response:  # type: ignore[arg-type]
+            response.begin()
+            status, body = response.status, response.read()
+        if not response.will_close:
+            self._reader, self.open = self._socket.makefile("rb"), True
+        return status, body
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return self._reader
+
+    def close(self) -> None:
+        self._reader.close()
+        self._socket.close()
 
 
 def _on_this_machine(host: str) -> bool:
@@ -53,10 +82,10 @@ class Endpoint:
             self._host, self._port = parts.hostname or "", parts.port
         except ValueError:
             raise malformed from None
-        self._socket, self._prefix, self._tls = "", parts.path.rstrip("/"), None
+        self._socket, self._prefix, self._tls = "", quote(parts.path.rstrip("/"), "/%"), None
         if parts.scheme == "unix" and parts.path.startswith("/") and not parts.netloc:
             self._socket, self._prefix = url.removeprefix("unix:").removeprefix("//"), ""
-        elif parts.scheme not in ("http", "https") or not self._host or set(url) & set("@?# "):
+        elif parts.scheme not in ("http", "https") or not self._host or re.search(r"[@?#\s]", url):
             raise malformed
         elif parts.scheme == "https":
             try:
@@ -68,8 +97,11 @@ class Endpoint:
         if not (token and token.isascii() and token.isprintable()):
             raise PurserError("PURSER_TOKEN holds no token: `purser token create` makes one")
         self.url = url
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._idle: deque[http.client.HTTPConnection] = deque()
+        self._headers = (
+            f"Host: {parts.netloc or 'localhost'}\r\nAuthorization: Bearer {token}\r\n"
+            "Content-Type: application/json\r\n"
+        )
+        self._idle: deque[_Connection] = deque()
         self._pid = os.getpid()
 
     def request(self, path: str, body: bytes | None = None) -> Json:
@@ -97,18 +129,22 @@ class Endpoint:
     def _exchange(self, path: str, body: bytes | None) -> tuple[int, bytes]:
         if self._pid != os.getpid():  # these are the parent's
             self._pid, self._idle = os.getpid(), deque()
+        request = (
+            f"{'GET' if body is None else 'POST'} {self._prefix}{path} HTTP/1.1\r\n"
+            f"{self._headers}Content-Length: {len(body or b'')}\r\n\r\n"
+        ).encode() + (body or b"")
         while True:
             try:
-                connection, reused = self._idle.pop(), True
+                connection: _Connection | None = self._idle.pop()
             except IndexError:
-                connection, reused = self._open(), False
+                connection = None
+            reused = connection is not None
             try:
-                method = "GET" if body is None else "POST"
-                connection.request(method, self._prefix + path, body, self._headers)
-                response = connection.getresponse()
-                text = response.read()
+                connection = connection or _Connection(self._connect())
+                answer = connection.exchange(request)
             except BaseException as error:
-                connection.close()
+                if connection:
+                    connection.close()
                 if not isinstance(error, OSError | http.client.HTTPException):
                     raise
                 if reused and not isinstance(error, TimeoutError):  # closed while it was idle
@@ -118,20 +154,28 @@ class Endpoint:
                     raise Problem(message) from None
                 down = isinstance(error, ConnectionRefusedError | FileNotFoundError)
                 raise (Down if down else Unavailable)(message) from None
-            if len(self._idle) < _MAX_IDLE:
+            if connection.open and len(self._idle) < _MAX_IDLE:
                 self._idle.append(connection)
             else:
                 connection.close()
-            return response.status, text
+            return answer
 
-    def _open(self) -> http.client.HTTPConnection:
+    def _connect(self) -> socket.socket:
         if self._socket:
-            return _UnixConnection(self._socket)
-        if self._tls:
-            return http.client.HTTPSConnection(
-                self._host, self._port, timeout=TIMEOUT, context=self._tls
-            )
-        return http.client.HTTPConnection(self._host, self._port, timeout=TIMEOUT)
+            sock = socket.socket(socket.AF_UNIX)
+        else:
+            address = self._host, self._port or (443 if self._tls else 80)
+            sock = socket.create_connection(address, TIMEOUT)
+        try:
+            sock.settimeout(TIMEOUT)
+            if self._socket:
+                sock.connect(self._socket)
+                return sock
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return self._tls.wrap_socket(sock, server_hostname=self._host) if self._tls else sock
+        except BaseException:
+            sock.close()
+            raise
 
     def close(self) -> None:
         idle, self._idle = self._idle, deque()

@@ -31,6 +31,8 @@ def encode(value: Any) -> bytes:
 
 def plain(value: Any) -> Any:
     """Return a copy of `value` that is JSON. It never raises, and consumes no iterator."""
+    if value is None or (type(value) is str and len(value) <= _SHORT and value.isascii()):
+        return value
     walk = _Walk(ROOM)
     copy = walk.value(value, 0)
     if walk.room >= 0 or not isinstance(value, dict) or not value:
