@@ -1,14 +1,21 @@
 """The private server's life, and a server that is lost."""
 
+import json
 import os
 import signal
 import subprocess
+from datetime import datetime, timedelta, timezone
+from ipaddress import IPv4Address
 from pathlib import Path
 
 import pytest
 from conftest import python, until
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from purser import PurserError, Refused, Tracer, traced
+from purser import PurserError, Refused, Tracer, seal, traced
 
 IN_A_TOOL = """
 import atexit, purser, sys
@@ -178,3 +185,46 @@ def test_a_revoked_token_does_not_fail_open(books, server):
 def test_private_takes_no_address():
     command = ["purser", "serve", "--private", "--listen", "0"]
     assert subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 2
+
+
+def test_a_silent_server_is_waited_for_once(books, server, monkeypatch):
+    monkeypatch.setattr("purser._http.TIMEOUT", 2)
+    with server.tracer(fail_mode="open") as tracer:
+        act = traced(tracer, "act")(lambda: None)
+        server.process.send_signal(signal.SIGSTOP)
+        os.waitpid(server.process.pid, os.WUNTRACED)
+        for _ in range(1000):  # which would take half an hour if each waited
+            act()
+        server.process.send_signal(signal.SIGCONT)
+        until(lambda: any(s["gaps"] for s in books.json("sessions")))
+    assert books.capsules("gap")[0]["outcome"]["summary"].startswith("1000 tool calls")
+
+
+def test_a_server_over_tls_must_be_trusted(books, monkeypatch):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name, today = x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(timezone.utc)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, today - timedelta(1), today + timedelta(1)
+    )
+    names = x509.SubjectAlternativeName([x509.IPAddress(IPv4Address("127.0.0.1"))])
+    certificate = builder.add_extension(names, critical=False).sign(key, SHA256())
+    Path("cert.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    Path("key.pem").write_bytes(
+        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    command = "purser serve --json --listen 0 --tls-cert cert.pem --tls-key key.pem --log error"
+    with subprocess.Popen(command.split(), stdout=subprocess.PIPE) as process:
+        try:
+            where = json.loads(process.stdout.readline())
+            with pytest.raises(PurserError, match="certificate"):
+                Tracer(server=where["url"], token=where["token"], fail_mode="open")
+            monkeypatch.setenv("SSL_CERT_FILE", "cert.pem")
+            with Tracer(server=where["url"] + "/", token=where["token"]) as tracer:
+                # Its receipt is long enough to come in chunks.
+                cited = [f"{n:064x}" for n in range(64)]
+                assert len(seal({}, references=cited, tracer=tracer).capsule["references"]) == 64
+                with tracer.tool("after"):
+                    pass
+        finally:
+            process.terminate()
+    assert books.statuses() == ["success"]

@@ -143,8 +143,10 @@ def test_waiting_never_blocks_the_event_loop(books):
             async def act(how):
                 return how
 
-            tasks = [asyncio.create_task(act(f"risky {n}")) for n in range(40)]  # over the threads
-            held = [await holds.get() for _ in tasks]
+            tasks, held = [], []
+            for n in range(40):  # more than there are threads
+                tasks.append(asyncio.create_task(act(f"risky {n}")))
+                held.append(await holds.get())
             assert await act("plain") == "plain"
             with pytest.raises(Refused, match="async with"), tracer.tool("sync", {"a": "risky"}):
                 pytest.fail("it ran")

@@ -24,11 +24,15 @@ class Down(Unavailable):
     """Nothing listens at the address."""
 
 
+class Silent(Unavailable):
+    """The request timed out."""
+
+
 class _Connection:
     """HTTP/1.1 on one socket.
 
-    Parsing headers with http.client would double what a call costs in Python, so it gets only the
-    answers that are not the usual short one.
+    The usual short answer is read here, as http.client's parsing of headers is a large part of
+    what a call would cost in Python. That reads all others.
     """
 
     def __init__(self, sock: socket.socket) -> None:
@@ -152,6 +156,8 @@ class Endpoint:
                 message = f"the server at {self.url} does not answer: {error}"
                 if isinstance(error, ssl.SSLCertVerificationError):
                     raise Problem(message) from None
+                if isinstance(error, TimeoutError):
+                    raise Silent(message) from None
                 down = isinstance(error, ConnectionRefusedError | FileNotFoundError)
                 raise (Down if down else Unavailable)(message) from None
             if connection.open and len(self._idle) < _MAX_IDLE:

@@ -15,8 +15,8 @@ from datetime import datetime, timezone
 from typing import TypeVar
 
 from purser._child import Child
-from purser._errors import PurserError, Unavailable
-from purser._http import Down, Endpoint
+from purser._errors import Problem, PurserError, Unavailable
+from purser._http import Down, Endpoint, Silent
 from purser._json import Json, encode
 
 T = TypeVar("T")
@@ -24,7 +24,6 @@ T = TypeVar("T")
 log = logging.getLogger("purser")
 
 MAX_BACKLOG = 64 << 20  # bytes
-_REST = 5.0  # seconds in which a server that timed out is not asked
 
 
 def new_id() -> str:
@@ -76,7 +75,6 @@ class Link:
                 raise
             self._endpoint = child.start()
             self._child = None if child.remote else child
-        self._rests_until = 0.0
         self.reset()
 
     @property
@@ -90,25 +88,27 @@ class Link:
         self._size = 0
         self._gaps: dict[tuple[str, str], _Gap] = {}
         self._retrying = False
+        self._silent = False  # the server let a request time out, so only the retries wait for it
 
     def request(self, path: str, body: bytes | None = None) -> Json:
         """Ask the server, after what has been waiting for it."""
+        if self._silent:
+            raise Unavailable(f"the server at {self._endpoint.url} does not answer")
         if self._backlog or self._gaps:
             self._flush()
         return self._request(path, body)
 
     def _request(self, path: str, body: bytes | None) -> Json:
-        endpoint, began = self._endpoint, time.monotonic()
-        if began < self._rests_until:
-            raise Unavailable(f"the server at {endpoint.url} does not answer")
+        endpoint = self._endpoint
         try:
             return endpoint.request(path, body)
         except Down:
             if not self._child:
                 raise
-        except Unavailable:
-            if time.monotonic() - began > _REST:
-                self._rests_until = time.monotonic() + _REST
+        except Silent as error:
+            with self._lock:
+                self._keep_trying(error)
+                self._silent = self._retrying
             raise
         with self._lock:
             if self._endpoint is endpoint:  # or another thread has started a new one
@@ -150,7 +150,7 @@ class Link:
         with self._flushing:
             while self._backlog or self._gaps:
                 if not self._backlog:
-                    self._request("/healthz", None)  # so that one outage makes one gap
+                    self._probe()  # so that one outage makes one gap
                     with self._lock:
                         gaps, self._gaps = self._gaps, {}
                         for (agent, session), gap in gaps.items():
@@ -172,6 +172,10 @@ class Link:
                         self._backlog.popleft()
                         self._size -= len(text)
 
+    def _probe(self) -> None:
+        with suppress(Problem):  # which is an answer too
+            self._request("/v1/me", None)
+
     def _keep_trying(self, cause: Unavailable) -> None:
         if not self._retrying:
             log.warning("purser: %s; the record waits in memory", cause)
@@ -183,14 +187,15 @@ class Link:
         while True:
             time.sleep(0.5)
             with suppress(PurserError):
+                self._probe()
+                self._silent = False
                 self._flush()
             with self._lock:
-                if not (self._backlog or self._gaps):
+                if not (self._backlog or self._gaps or self._silent):
                     self._retrying = False
                     return
 
     def close(self) -> None:
-        self._rests_until = 0.0
         try:
             self._flush()
         except PurserError as error:
