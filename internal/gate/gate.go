@@ -52,6 +52,8 @@ type Request struct {
 	Lease ledger.Register
 	// Doubt, if set, is a reason to hold the call whatever the policy lets through.
 	Doubt string
+	// Patience replaces [Patience], for a caller that does nothing until the decision is sealed.
+	Patience time.Duration
 	// With, if set, gives writes to commit with the decision. It is passed over when the
 	// decision's own write has conditions, which might fail while these stood.
 	With func(Outcome) ([]ledger.Write, error)
@@ -122,7 +124,7 @@ func (r *ruling) projectDir() string {
 func (g *Gate) Decide(ctx context.Context, request Request) Outcome {
 	request.Call.ID = record.ShortID(request.Call.ID)
 	r := g.judge(ctx, request)
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(request.Patience, Patience))
 	defer cancel()
 	for {
 		if r.moved != nil {

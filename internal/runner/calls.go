@@ -10,6 +10,7 @@ import (
 	"github.com/purser-project/purser/harness"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/canon"
+	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/policy"
 )
 
@@ -113,7 +114,11 @@ func (t *turn) closeCalls(answered bool) error {
 		if c.started {
 			err = t.sealUnknown(c)
 		} else if c.useID != "" || !answered {
-			err = t.sealUnrun(c, c.Call, failure(harness.Cancelled, "The turn ended before this call ran."))
+			result := failure(harness.Cancelled, "The turn ended before this call ran.")
+			err = t.sealUnrun(c, c.Call, result)
+			if _, refused := errors.AsType[*ledger.RefusedError](err); refused { // its input is what ended the turn
+				err = t.sealUnrun(c, harness.Call{ID: c.ID, Name: c.Name, Input: orEmpty(nil)}, result)
+			}
 		}
 		if err != nil {
 			return err

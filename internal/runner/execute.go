@@ -39,7 +39,7 @@ func checkCall(id, name string) error {
 func (s *step) lookUp(use *harness.Call) (*call, error) {
 	if err := checkCall(use.ID, use.Name); err != nil {
 		return nil, err
-	} else if use.Input = orEmpty(use.Input); len(use.Input) > maxPayload || !json.Valid(use.Input) {
+	} else if use.Input = orEmpty(use.Input); len(use.Input) > maxPayload || !json.Valid(use.Input) || !utf8.Valid(use.Input) {
 		return nil, broke("made the call %q with an input that is not JSON of up to 3 MiB", use.ID)
 	}
 	use.Input = canonical(use.Input)
@@ -84,7 +84,10 @@ func (s *step) Execute(_ context.Context, use harness.Call) (harness.Result, err
 		x.doubt = "the same call was running when its worker died, and may have had its effect already"
 	}
 	s.mu.Unlock()
-	err = x.run()
+	err = guarded(x.run)
+	if refused, ok := errors.AsType[*ledger.RefusedError](err); ok {
+		err = broke("made the call %q, which cannot be sealed: %s", use.ID, refused)
+	}
 	s.mu.Lock()
 	close(c.running)
 	c.running, s.busy = nil, s.busy-1
@@ -178,7 +181,7 @@ func (x *execution) ask() (leave bool, err error) {
 	x.mu.Unlock()
 	err = cmp.Or(err, x.persist(func() error {
 		request := gate.Request{
-			Agent: x.agent, Session: x.session, Dir: dir, Sender: x.owner, Wait: true, Lease: x.lease, Doubt: x.doubt,
+			Agent: x.agent, Session: x.session, Dir: dir, Sender: x.owner, Wait: true, Lease: x.lease, Doubt: x.doubt, Patience: writeTime,
 			Remote: &gate.Remote{Place: place, Policy: x.opening.Policy},
 			Call:   agent.Call{ID: x.ID, Tool: x.Name, Input: x.Input, Fingerprint: fingerprint(x.Call)},
 		}
@@ -204,7 +207,7 @@ func (x *execution) ask() (leave bool, err error) {
 	if x.holds == nil {
 		x.holds = map[string]string{}
 	}
-	x.holds[x.ID], x.held = outcome.Hold, true
+	x.holds[x.ID], x.waits = outcome.Hold, append(x.waits, outcome.Hold)
 	if x.call.useID == "" {
 		err = x.seal(useEntry(x.Call))
 	}
@@ -280,5 +283,8 @@ func (x *execution) access(secret, host string) error {
 	e.spec.Type, e.spec.CallID = capsule.TypeVault, x.ID
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.call.result != nil { // the tool was given up, and has gone on
+		return errOver
+	}
 	return x.seal(e)
 }

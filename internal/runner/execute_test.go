@@ -114,7 +114,7 @@ func TestAStalledWorkerCanDoNothing(t *testing.T) {
 		}
 		b.mu.Unlock()
 		b.takeOver()
-		equal(t, b.settled(), ">1 <ok [end_turn]")
+		equal(t, b.settled(), ">1 [worker_lost] [retry] <ok [end_turn]")
 		length := b.l.Chain("bot", b.session.ID).Length
 
 		// As if it had slept through all that, and heard nothing from its own watch.
@@ -161,7 +161,7 @@ func TestAnUnknownOutcomeIsNotRepeatedUnasked(t *testing.T) {
 		equal(t, must(b.gate.Hold(t.Context(), hold)).Rules[0], "run.outcome-unknown")
 		equal(t, runs.Load(), 1)
 		b.answer(hold, true)
-		equal(t, b.settled(), ">1 tool_use result(outcome_unknown) tool_use [held] [retry] result() tool_use result() < [end_turn]")
+		equal(t, b.settled(), ">1 tool_use [worker_lost] [retry] result(outcome_unknown) tool_use [held] [retry] result() tool_use result() < [end_turn]")
 		equal(t, runs.Load(), 3)
 		equal(t, b.l.Chain("bot", b.session.ID).NoResult, 1)
 	})

@@ -119,6 +119,10 @@ func (l *log) index(e *entry) {
 		l.queued = slices.DeleteFunc(l.queued, func(waiting *entry) bool { return waiting.ID == e.ID })
 	case harness.Interrupt:
 		l.turn.interrupted = true
+	case harness.Status:
+		var change Change
+		_ = agent.Unmarshal(e.Payload, &change)
+		l.turn.interrupted = l.turn.interrupted || change.To == Terminated
 	case harness.Provision:
 		l.provisioned = true
 	case harness.PauseTurn:

@@ -112,10 +112,12 @@ func (r *Runner) awaitDeath(ctx context.Context, worker string) (dead bool, err 
 		return true, nil
 	}
 	for seen, first := (sighting{}), int64(-1); ; {
-		if dead, err := r.isDead(ctx, worker, &seen); dead || err != nil {
+		if dead, err := r.isDead(ctx, worker, &seen); err != nil {
+			return false, err
+		} else if dead {
 			r.bury(worker)
-			return dead, err
-		} else if first >= 0 && seen.version != first {
+			return true, nil
+		} else if first >= 0 && seen.version > first { // it falls when another process buries the worker
 			return false, nil
 		}
 		first = seen.version

@@ -44,8 +44,8 @@ type queue struct {
 func (r *Runner) workflow(ctx dbos.Context, job string) (bool, error) {
 	return dbos.RunAsStep(ctx, func(context.Context) (bool, error) {
 		err := r.work(job)
-		if err != nil {
-			r.Log.Warn("gave up a turn", "session", sessionOf(job), "error", err)
+		if errors.Is(err, ledger.ErrFenced) {
+			r.Log.Warn("lost a turn to another worker", "session", sessionOf(job))
 		}
 		return err == nil, nil
 	})

@@ -162,7 +162,7 @@ func (b *bench) held() string {
 	var holds []string
 	b.until("a hold", func() bool {
 		s := must(b.state(b.t.Context(), b.session.ID))
-		holds = s.holdIDs()
+		holds = s.Waits
 		return s.Job == "" && len(holds) > 0
 	})
 	return holds[0]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/harness"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/ledger"
@@ -20,7 +21,7 @@ type Status string
 const (
 	Idle         Status = "idle"
 	Running      Status = "running"
-	Rescheduling Status = "rescheduling" // it waits for a person, or to try the model again
+	Rescheduling Status = "rescheduling" // it waits for a person, for a worker, or to try the model again
 	Terminated   Status = "terminated"
 )
 
@@ -52,6 +53,8 @@ type state struct {
 	Worker string `json:"worker,omitzero"`
 	// Holds has the hold of each call that waits, by the call's id.
 	Holds map[string]string `json:"holds,omitzero"`
+	// Waits are those of the holds whose answer wakes the turn. The harness has passed over any others.
+	Waits []string `json:"waits,omitzero"`
 	// Solo keeps workers away from a turn that was begun at a terminal.
 	Solo bool `json:"solo,omitzero"`
 	// Stop asks the worker to end the turn.
@@ -113,7 +116,23 @@ func (s *state) moveTo(to Status, change Change) []*entry {
 }
 
 // newJob gives the turn to whichever worker comes.
-func (s *state) newJob() { s.Job, s.Worker = s.session+":"+uuid.NewString()[:8], "" }
+func (s *state) newJob() { s.Job, s.Worker, s.Waits = s.session+":"+uuid.NewString()[:8], "", nil }
+
+// takeOver returns the write that gives the turn a new job and ends any worker's lease. If a
+// worker had the turn, the log says so: deltas before that are of a reply that never ended.
+func (s *state) takeOver() ledger.Write {
+	var entries []*entry
+	if s.Worker != "" {
+		entries = s.moveTo(Rescheduling, Change{Reason: "worker_lost"})
+	}
+	for _, e := range entries {
+		e.spec.Kind, e.spec.Summary = capsule.KindNote, "the process that ran this turn was lost, and another goes on"
+	}
+	s.newJob()
+	w := s.write("", entries...)
+	w.Swaps = append(w.Swaps, s.revoke())
+	return w
+}
 
 // revoke is the swap that ends any worker's lease.
 func (s *state) revoke() ledger.Swap {

@@ -58,7 +58,6 @@ type step struct {
 	busy  int // calls being executed
 	quiet *sync.Cond
 	pause harness.Pause
-	held  bool
 }
 
 var errOver = errors.New("the step is over")
@@ -80,6 +79,7 @@ func (t *turn) newStep() (s *step, done func()) {
 
 // step reports whether the harness has paused, and wants to go on.
 func (t *turn) step() (again bool, err error) {
+	t.waits = nil
 	s, done := t.newStep()
 	defer done()
 	returned := make(chan struct{})
@@ -95,7 +95,7 @@ func (t *turn) step() (again bool, err error) {
 	for s.busy > 0 {
 		s.quiet.Wait()
 	}
-	again, held, sealErr := s.pause.CanContinue, s.held, t.seal()
+	again, held, sealErr := s.pause.CanContinue, len(t.waits) > 0, t.seal()
 	t.mu.Unlock()
 	select {
 	case <-returned:
@@ -105,6 +105,8 @@ func (t *turn) step() (again bool, err error) {
 		return false, cmp.Or(sealErr, harness.ErrHeld)
 	} else if errors.Is(err, errOver) {
 		return again, sealErr
+	} else if errors.Is(err, harness.ErrHeld) { // no answer would ever wake it
+		return false, broke("stopped for a held call, and none is held")
 	}
 	return false, err
 }
@@ -162,7 +164,10 @@ func (s *step) greet() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(context.Cause(s.ctx), s.seal(quiet(harness.Provision, map[string]any{"backend": backend, "workspace_path": s.opening.Workspace, "harness": s.harness.Info()})))
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.seal(quiet(harness.Provision, map[string]any{"backend": backend, "workspace_path": s.opening.Workspace, "harness": s.harness.Info()}))
 }
 
 func (t *turn) tell(ctx context.Context, change harness.Lifecycle) error {

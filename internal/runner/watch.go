@@ -112,10 +112,8 @@ func (w *watcher) mendHeld(ctx context.Context, states []*state, size int64) err
 	w.logSize, w.holdsAt = size, time.Now()
 	var errs []error
 	for _, s := range states {
-		for _, id := range s.holdIDs() {
-			if s.Job != "" {
-				break
-			} else if h, err := w.gate.Hold(ctx, id); err != nil && !errors.Is(err, gate.ErrNoHold) {
+		for _, id := range s.Waits {
+			if h, err := w.gate.Hold(ctx, id); err != nil && !errors.Is(err, gate.ErrNoHold) {
 				errs = append(errs, err)
 			} else if err != nil || h.State != gate.Waiting {
 				errs = append(errs, w.reassign(ctx, s))
@@ -196,9 +194,6 @@ func (w *watcher) reassign(ctx context.Context, seen *state) error {
 		return err
 	}
 	s.Solo = s.Solo && w.Role == Solo
-	s.newJob()
-	write := s.write("")
-	write.Swaps = append(write.Swaps, s.revoke())
-	_, err = w.commit(ctx, s, write, true)
+	_, err = w.commit(ctx, s, s.takeOver(), true)
 	return err
 }
