@@ -124,7 +124,7 @@ func (r *Runner) toolOptions(a *Agent, workspace string) tools.Options {
 	for i := range o.MCPServers {
 		env := maps.Clone(o.MCPServers[i].Env)
 		for name, value := range env {
-			if variable, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(variable, "}") {
+			if variable, ok := strings.CutPrefix(value, "${"); ok && strings.HasSuffix(variable, "}") && value != "${workspace}" {
 				env[name] = o.Getenv(strings.TrimSuffix(variable, "}"))
 			}
 		}
