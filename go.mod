@@ -9,6 +9,8 @@ require (
 	github.com/transparency-dev/formats v0.1.1
 )
 
+require github.com/coder/websocket v1.8.15 // indirect
+
 require (
 	filippo.io/age v1.3.2
 	filippo.io/hpke v0.4.0 // indirect

@@ -45,6 +45,9 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.workerCommand(),
 		a.vaultCommand(),
 	)
+	group("Talk",
+		a.usageCommand(),
+	)
 	group("Serve",
 		a.withPrivate(a.serveCommand()),
 		a.tokenCommand(),

@@ -65,7 +65,7 @@ func (s *Server) admit(roles []api.Role) func(huma.Context, func(huma.Context)) 
 			s.refuse(who, problem(http.StatusForbidden, "this needs one of the roles %v, and the token's is %s", roles, who.Role))
 		case r.ContentLength > api.MaxBody:
 			s.refuse(who, problem(http.StatusRequestEntityTooLarge, "the body has %d bytes; the limit is 64 MiB", r.ContentLength))
-		case r.Method != http.MethodPost, 0 <= r.ContentLength && r.ContentLength <= smallBody: // only a POST's body is read
+		case r.Method != http.MethodPost && r.Method != http.MethodPatch, 0 <= r.ContentLength && r.ContentLength <= smallBody: // no other body is read
 			next(ctx)
 		default:
 			s.withRoom(r, who, func() { next(ctx) })

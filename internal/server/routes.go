@@ -74,6 +74,9 @@ func (s *Server) routes() {
 	stream(s, "GET /v1/sessions/{id}/stream", "session-stream", "Follow a session's events", anyone, "text/event-stream", s.sessionStream)
 	stream(s, "GET /v1/sessions/{id}/artifacts/{name}", "artifact", "Fetch an artifact", anyone, "application/octet-stream", s.artifact)
 
+	route(s, "GET /v1/talk", "talk", "Describe the agent that is being talked to, and the call", admins, s.talk)
+	s.mux.HandleFunc("GET /v1/talk/socket", s.talkSocket)
+
 	route(s, "GET /v1/checkpoint", "checkpoint", "Give the log's signed head and the public keys", anyone, s.checkpoint)
 	route(s, "GET /v1/proofs/inclusion", "inclusion", "Prove that the log has a capsule", anyone, s.inclusion)
 	route(s, "GET /v1/proofs/consistency", "consistency", "Prove that the log has only grown", anyone, s.consistency)

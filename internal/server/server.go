@@ -26,6 +26,7 @@ import (
 	"github.com/purser-project/purser/internal/runner"
 	"github.com/purser-project/purser/internal/search"
 	"github.com/purser-project/purser/internal/token"
+	"github.com/purser-project/purser/internal/voice"
 )
 
 // DefaultRate is how many requests a second one token may make.
@@ -37,6 +38,8 @@ type Options struct {
 	Ledger   *ledger.Ledger
 	Adapters []agent.Adapter
 	Version  string
+	// Voice, if set, is the companion of an agent that runs beside this server.
+	Voice *voice.Companion
 	// Runner runs agents. Without one, their turns are only queued.
 	Runner *runner.Runner
 	// Hosts are the names by which the server may be reached, besides localhost and

@@ -115,3 +115,9 @@ type Erased struct {
 	PreviousHash string       `json:"previous_hash"`
 	KeyDigest    string       `json:"key_digest"`
 }
+
+// A Request is the body of what the voice companion passed to an agent.
+type Request struct {
+	Source    string `json:"source"`    // spoken, typed or approval
+	Delivered string `json:"delivered"` // the user's words, with whatever went with them
+}

@@ -37,6 +37,7 @@ const (
 	FromGate       Origin = "gate"
 	FromAttest     Origin = "attest"  // an action capsule that a caller asked for
 	FromRuntime    Origin = "runtime" // a session that purser itself runs
+	FromVoice      Origin = "voice"   // what the user said or typed to a running agent
 	FromLedger     Origin = "ledger"
 )
 
