@@ -2,7 +2,8 @@ package voice
 
 import (
 	"context"
-	"errors"
+
+	"github.com/purser-project/purser/internal/agent"
 )
 
 // An Agent is the running coding agent, as a call needs it. It tells the [Companion] what
@@ -14,7 +15,7 @@ type Agent interface {
 }
 
 // ErrUncertain is wrapped by an error after which a request may still have arrived.
-var ErrUncertain = errors.New("it may or may not have arrived")
+var ErrUncertain = agent.ErrUncertain
 
 // A Profile describes the agent to the voice and to the page.
 type Profile struct {
