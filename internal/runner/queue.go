@@ -17,6 +17,7 @@ import (
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // tells it SQLite's error codes
 	"github.com/gofrs/flock"
 
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/postgres"
 )
@@ -81,18 +82,31 @@ func (r *Runner) openQueue() (err error) {
 		var id string
 		err = r.Ledger.View(r.closing, func(view *ledger.Reader) error { log, err := view.Log(); id = log.LedgerID; return err })
 		config.DatabaseURL, config.DatabaseSchema = r.Config.DB, "purser_turns_"+id[:min(len(id), 8)] // a database may hold several ledgers
+		if err != nil {
+			return err
+		}
+		unlock, err := postgres.Exclude(r.closing, r.Config.DB, config.DatabaseSchema) // DBOS does not order two first starts
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	} else {
 		path := r.Config.DB + "-turns"
-		lock := flock.New(path+".lock", flock.SetPermissions(0o600)) // DBOS does not order two first starts
+		lock := flock.New(path+".lock", flock.SetPermissions(0o600))
 		if err := lock.Lock(); err != nil {
 			return err
 		}
 		defer lock.Close()
-		q.file, err = openFile(path)
+		if q.file, err = openFile(path); err != nil {
+			return err
+		}
 		config.SQLiteSystemDB = q.file
-	}
-	if err != nil {
-		return err
+		defer func() {
+			if err != nil {
+				_ = q.file.Close()
+				err = hint.Wrap(err, "if %s is damaged, stop purser and delete it: the ledger has all that it held", path)
+			}
+		}()
 	}
 	engine, err := dbos.NewContext(context.Background(), config)
 	if err != nil {

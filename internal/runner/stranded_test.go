@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/purser-project/purser/harness"
 	"github.com/purser-project/purser/internal/canon"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/ledgertest"
 	"github.com/purser-project/purser/internal/runner/tools"
 )
 
@@ -102,4 +104,16 @@ func TestABuriedWorkerIsNotTakenForALiveOne(t *testing.T) {
 	b.l.MustAppend(ledger.Write{Swaps: []ledger.Swap{{Name: pulsePrefix + "far", Value: []byte("alive")}}})
 	time.AfterFunc(300*time.Millisecond, func() { r.bury("far") })
 	equal(t, must(r.awaitDeath(t.Context(), "far")), true)
+}
+
+func TestWorkersCanStartTogether(t *testing.T) {
+	ledgertest.OnEachStore(t, func(t *testing.T) {
+		b := start(t, func(p play) error { return p.say("ok") })
+		var starting sync.WaitGroup
+		for range 4 {
+			r := b.worker(nil)
+			starting.Go(func() { equal(t, r.Open(), nil) })
+		}
+		starting.Wait()
+	})
 }

@@ -1,0 +1,36 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Exclude waits until no other caller of that name is at work in a database, and keeps them
+// out until release is called. It is for work that cannot be done in one transaction.
+func Exclude(ctx context.Context, address, name string) (release func(), err error) {
+	config, err := pgxpool.ParseConfig(address)
+	if err != nil { // its text could quote the password
+		return nil, errors.New("the PostgreSQL address is malformed")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, err
+	}
+	release = func() { _ = conn.Close(context.Background()) }
+	_, _ = conn.Exec(ctx, "SET idle_session_timeout = '70s'") // for a holder that stalls; from PostgreSQL 14 on
+	// Waiting inside a query would hold up the other's CREATE INDEX CONCURRENTLY.
+	for held := false; ; time.Sleep(20 * time.Millisecond) {
+		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock(hashtextextended($1, 0))", name).Scan(&held); err != nil {
+			release()
+			return nil, err
+		} else if held {
+			return release, nil
+		}
+	}
+}
