@@ -82,7 +82,9 @@ func killAtRandom(t *testing.T, db string) {
 						left--
 					}
 				}
-				log.wantEachEffectOnce("abcder")
+				if !t.Failed() {
+					log.wantEachEffectOnce("abcder")
+				}
 			}
 		})
 	}

@@ -159,10 +159,21 @@ func (p *running) watch(t *testing.T) {
 
 func (p *running) kill() { _ = p.Process.Kill(); <-p.ended }
 
+func (p *running) over() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 func (p *running) says(t *testing.T, text string) {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(p.said.String(), text); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+		if p.over() && time.Until(deadline) > 5*time.Second { // a terminal's last words may still be on their way
+			deadline = time.Now().Add(5 * time.Second)
+		} else if time.Now().After(deadline) {
 			t.Fatalf("%v never said %q:\n%s", p.Args, text, &p.said)
 		}
 	}

@@ -43,6 +43,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	group("Run",
 		a.runCommand(),
 		a.workerCommand(),
+		a.artifactCommand(),
 		a.vaultCommand(),
 	)
 	group("Talk",

@@ -149,14 +149,17 @@ func (a *app) run(ctx context.Context, f runFlags, message string) error {
 		}
 		view := a.newTurnView(r, session)
 		if f.resume != "" {
-			if err := view.resume(ctx, message == ""); err != nil || message == "" {
-				return err
+			err = view.resume(ctx, message == "")
+		}
+		if err == nil && message != "" && ctx.Err() == nil {
+			if _, err = send(); err == nil {
+				err = view.follow(ctx)
 			}
 		}
-		if _, err := send(); err != nil {
+		if err != nil {
 			return err
 		}
-		return view.follow(ctx)
+		return view.sumUp()
 	})
 }
 
@@ -175,7 +178,8 @@ func (f *runFlags) session(ctx context.Context, r *runner.Runner) (s runner.Sess
 		}
 		return r.Create(ctx, plan)
 	}
-	if s, err = r.Find(ctx, f.resume); err == nil && s.Workspace == "" {
+	err = r.Ledger.View(ctx, func(view *ledger.Reader) error { s, err = runner.Find(view, f.resume); return err })
+	if err == nil && s.Workspace == "" {
 		err = fmt.Errorf("session %s cannot go on: %w", s.ID, runner.ErrErased)
 	} else if err == nil && !f.detach {
 		err = r.Check(ctx, &s.Agent)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/harness"
-	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/runner"
 	"github.com/purser-project/purser/internal/term"
 )
@@ -29,6 +27,7 @@ type turnView struct {
 	midLine  bool
 	asking   []string // holds to put to the user; the first is on the screen
 	answers  chan string
+	deaf     bool   // the terminal's input has ended
 	reason   string // why the last turn ended
 }
 
@@ -92,18 +91,25 @@ func (v *turnView) follow(signalled context.Context) error {
 			return err
 		}
 		if !more && !busy {
-			return v.sumUp()
+			return nil
 		} else if more {
 			continue
 		}
 		select {
 		case <-stop:
-			stop, v.asking = nil, nil
+			if stop, v.asking = nil, nil; term.Is(v.stdin) && term.Is(v.stderr) && !v.json {
+				v.midLine = false
+				fmt.Fprintln(v.stderr) // after the terminal's ^C
+			}
 			if _, err := v.r.Post(ctx, v.session.ID, runner.Post{Event: harness.Event{Type: harness.Interrupt}, Sender: localUser()}); err != nil {
 				return err
 			}
-		case line := <-v.answers:
-			v.answer(ctx, line)
+		case line, open := <-v.answers:
+			if open {
+				v.answer(ctx, line)
+			} else {
+				v.stopAsking()
+			}
 		case <-time.After(30 * time.Millisecond):
 		}
 	}
@@ -187,7 +193,11 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 		v.say(term.Warn, "Stopped (%s).", payload[harness.Pause](e).Reason)
 	case harness.Artifact:
 		file := payload[harness.File](e)
-		v.say(term.Faint, "Artifact %s: %s", v.line(file.Name), v.line(file.URI))
+		where := file.URI
+		if file.SHA256 != "" {
+			where = "`" + v.command("artifact "+v.session.ID[:8]+" "+term.Quote(file.Name)) + "`"
+		}
+		v.say(term.Faint, "Artifact %s: %s", v.line(file.Name), term.Line(where, 2000))
 	case harness.VaultAccess:
 		access := payload[map[string]string](e)
 		v.say(term.Faint, "  the secret %s is used for %s", access["vault_id"], access["purpose"])
@@ -207,65 +217,15 @@ func (v *turnView) status(ctx context.Context, e harness.Event) {
 		fmt.Fprintln(v.stderr, "answered elsewhere")
 	}
 	v.reason, v.streamed, v.asking = change.Reason, false, nil
-	if change.Message != "" {
+	if change.Reason == "worker_lost" {
+		v.say(term.Faint, "Going on from where the turn was cut off.")
+	} else if change.Message != "" {
 		v.say(term.Warn, "%s; trying again.", strings.TrimSuffix(change.Message, "."))
 	}
-	if term.Is(v.stdin) && term.Is(v.stderr) {
+	if term.Is(v.stdin) && term.Is(v.stderr) && !v.deaf {
 		v.asking = slices.Clone(change.Holds)
 		v.ask(ctx)
-		return
+	} else {
+		v.nameHolds(change.Holds)
 	}
-	for _, id := range change.Holds {
-		v.say(term.Warn, "  held for a person: `%s` or `%s`", v.command("approve "+id), v.command("reject "+id))
-	}
-}
-
-func (v *turnView) ask(ctx context.Context) {
-	for ; len(v.asking) > 0; v.asking = v.asking[1:] {
-		if h, err := v.r.Gate().Hold(ctx, v.asking[0]); err == nil && h.State == gate.Waiting {
-			v.endLine()
-			fmt.Fprintln(v.stderr)
-			printHold(v.stderr, h)
-			v.listen()
-			fmt.Fprint(v.stderr, "\nApprove it? [y/N, or say why not] ")
-			return
-		}
-	}
-}
-
-// listen reads the terminal from now on. What was typed before the question is no answer to it.
-func (v *turnView) listen() {
-	if v.answers == nil {
-		v.answers = make(chan string)
-		go func() {
-			for lines := bufio.NewScanner(v.stdin); lines.Scan(); {
-				v.answers <- strings.TrimSpace(lines.Text())
-			}
-		}()
-	}
-	for {
-		select {
-		case <-v.answers:
-		case <-time.After(50 * time.Millisecond):
-			return
-		}
-	}
-}
-
-func (v *turnView) answer(ctx context.Context, line string) {
-	if len(v.asking) == 0 {
-		return
-	}
-	answer := gate.Answer{By: localUser()}
-	switch strings.ToLower(line) {
-	case "y", "yes":
-		answer.Approve = true
-	case "", "n", "no":
-	default:
-		answer.Note = line
-	}
-	if _, err := v.r.Gate().Answer(ctx, v.asking[0], answer); err != nil {
-		v.warn(err)
-	}
-	v.asking = nil // the turn wakes, and names any hold that still waits
 }

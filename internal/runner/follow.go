@@ -1,12 +1,9 @@
 package runner
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/purser-project/purser/harness"
-	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/ledger"
 )
 
@@ -58,22 +55,4 @@ func (f *Feed) Next(ctx context.Context, limit int) (events []harness.Event, mor
 		})
 	})
 	return events, more, err
-}
-
-// Artifact returns the latest artifact of a name, with its bytes.
-func (r *Runner) Artifact(ctx context.Context, s Session, name string) (found harness.File, err error) {
-	c := cursor{agent: s.AgentID, session: s.ID}
-	err = r.Ledger.View(ctx, func(view *ledger.Reader) error {
-		return c.read(view, func(e *entry, _ int64) error {
-			var file harness.File
-			if e.Type == harness.Artifact && agent.Unmarshal(e.Payload, &file) == nil && file.Name == name && file.SHA256 != "" {
-				found, found.Data = file, e.Data
-			}
-			return nil
-		})
-	})
-	if found.SHA256 == "" {
-		err = cmp.Or(err, fmt.Errorf("%w named %.200q is kept in session %s", ErrNoArtifact, name, s.ID))
-	}
-	return found, err
 }

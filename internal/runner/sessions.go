@@ -178,22 +178,19 @@ func (r *Runner) Busy(ctx context.Context, session string) (bool, error) {
 }
 
 // Find returns the session that a user named. "last" passes over those that purser did not run.
-func (r *Runner) Find(ctx context.Context, name string) (s Session, err error) {
-	err = r.Ledger.View(ctx, func(view *ledger.Reader) error {
-		var chains []format.Chain
-		if name == "last" {
-			chains, err = view.Sessions(ledger.Filter{})
-		} else {
-			chains = make([]format.Chain, 1)
-			chains[0], err = view.Find(name)
+func Find(view *ledger.Reader, name string) (s Session, err error) {
+	var chains []format.Chain
+	if name == "last" {
+		chains, err = view.Sessions(ledger.Filter{})
+	} else {
+		chains = make([]format.Chain, 1)
+		chains[0], err = view.Find(name)
+	}
+	for i := 0; i < len(chains) && err == nil; i++ {
+		if s, err = ReadSession(view, chains[i].Session); !errors.Is(err, ledger.ErrNoSession) {
+			return s, err
 		}
-		for i := 0; i < len(chains) && err == nil; i++ {
-			if s, err = ReadSession(view, chains[i].Session); !errors.Is(err, ledger.ErrNoSession) {
-				return err
-			}
-			err = nil
-		}
-		return cmp.Or(err, NoSession(name))
-	})
-	return s, err
+		err = nil
+	}
+	return s, cmp.Or(err, NoSession(name))
 }

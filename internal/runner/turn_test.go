@@ -219,7 +219,8 @@ func TestArtifactsAreKeptWithTheirDigest(t *testing.T) {
 	})
 	b.turn("1")
 	for name, want := range map[string]string{"report.md": "# Fine", "chart": string(image)} {
-		file := must(b.Artifact(t.Context(), b.session, name))
+		var file harness.File
+		b.l.MustView(func(view *ledger.Reader) (err error) { file, err = Artifact(view, b.session, name); return err })
 		equal(t, string(file.Data), want)
 		equal(t, file.SHA256, fmt.Sprintf("%x", sha256.Sum256([]byte(want))))
 	}

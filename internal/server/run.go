@@ -197,7 +197,10 @@ func (s *Server) artifact(ctx context.Context, who *caller, in *artifactPath) (s
 	if err != nil {
 		return nil, err
 	}
-	file, err := s.Runner.Artifact(ctx, session, in.Name)
+	file, err := view(ctx, s, func(r *ledger.Reader, out *harness.File) (err error) {
+		*out, err = runner.Artifact(r, session, in.Name)
+		return err
+	})
 	return func(w http.ResponseWriter) error { // never under its own type, or a page in it would run as ours
 		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
 		w.Header().Set("ETag", `"`+file.SHA256+`"`)
