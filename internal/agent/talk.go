@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 )
 
@@ -20,6 +21,16 @@ type Talker interface {
 	// none of the user's files, and prints nothing. ctx bounds only the preparing.
 	Launch(ctx context.Context, l Launch) (Run, error)
 }
+
+// An Aide is a talker whose agent must start a process of ours, such as an MCP server. The
+// command for that is [Launch.Relay] with a role as one more argument.
+type Aide interface {
+	// Assist is that process, and returns its exit status. post calls a path under [Launch.URL].
+	Assist(ctx context.Context, role string, post Post, stdin io.Reader, stdout, stderr io.Writer) int
+}
+
+// Post makes one call, and returns the answer's body.
+type Post func(ctx context.Context, path string, body []byte) ([]byte, error)
 
 // A Profile describes an agent to the voice, the page, the help and `purser doctor`.
 type Profile struct {

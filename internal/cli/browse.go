@@ -15,34 +15,43 @@ import (
 // redirectLife is how long a browser has to start.
 const redirectLife = 30 * time.Second
 
-// browse shows a link in the user's browser, and returns how to clean up early. Every user
-// can read a command line, so the browser gets a private file that leads on to the link.
+// browse shows a link in the user's browser, and returns how to clean up early.
 func (a *app) browse(home, link string) (clean func()) {
-	warn := func(err error) {
-		a.warn(hint.Wrap(fmt.Errorf("no browser was opened: %w", err), "open the link yourself, or set $BROWSER"))
-	}
 	if link == "" {
 		a.warn(hint.Wrap(errors.New("a browser cannot reach a socket"), "add --listen PORT"))
 		return func() {}
 	}
+	clean, opened := openBrowser(home, link)
+	go func() {
+		if err := <-opened; err != nil {
+			a.warn(err)
+		}
+	}()
+	return clean
+}
+
+// openBrowser reports once the opener has ended. Every user can read a command line, so the
+// browser gets a private file that leads on to the link.
+func openBrowser(home, link string) (clean func(), opened <-chan error) {
+	clean = func() {}
 	f, err := os.CreateTemp(home, "open-*.html")
-	if err != nil {
-		warn(err)
-		return func() {}
+	if err == nil {
+		clean = func() { _ = os.Remove(f.Name()) }
+		time.AfterFunc(redirectLife, clean)
+		_, err = fmt.Fprintf(f, `<!doctype html><title>purser</title><meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link))
+		err = errors.Join(err, f.Close())
 	}
-	clean = func() { _ = os.Remove(f.Name()) }
-	time.AfterFunc(redirectLife, clean)
-	_, err = fmt.Fprintf(f, `<!doctype html><title>purser</title><meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link))
-	err = errors.Join(err, f.Close())
+	outcome := make(chan error, 1)
 	go func() {
 		if err == nil {
 			err = opener(f.Name()).Run()
 		}
 		if err != nil {
-			warn(err)
+			err = hint.Wrap(fmt.Errorf("no browser was opened: %w", err), "open the link yourself, or set $BROWSER")
 		}
+		outcome <- err
 	}()
-	return clean
+	return clean, outcome
 }
 
 func opener(path string) *exec.Cmd {

@@ -39,13 +39,14 @@ type app struct {
 	home           string
 	json           bool
 	began          bool // the command line was understood
+	hookStatus     int  // 0, unless an [agent.Aide] has another
 }
 
 // Main runs one command, and returns its exit status.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	if a.runHook(args) {
-		return 0
+		return a.hookStatus
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

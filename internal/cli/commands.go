@@ -47,6 +47,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.vaultCommand(),
 	)
 	group("Talk",
+		a.talkCommand(),
 		a.usageCommand(),
 	)
 	group("Serve",

@@ -31,8 +31,9 @@ keep it from firing in this folder. It exits 1 on a problem, or if there are no 
 
 type doctorReport struct {
 	hooksReport
-	Runs      bool      `json:"runs"`
-	LastFired time.Time `json:"last_fired,omitzero"`
+	Runs      bool        `json:"runs"`
+	LastFired time.Time   `json:"last_fired,omitzero"`
+	Talk      *talkReport `json:"talk,omitzero"`
 	title     string
 }
 
@@ -75,7 +76,7 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 func examine(ctx context.Context, d install.Doctor, h agent.Hooker) doctorReport {
 	found, info := d.Examine(ctx, h), h.Info()
 	r := doctorReport{hooksReport: newHooksReport(h, found.Hooks, found.Problems, found.Notes), Runs: found.Runs, title: info.Title}
-	r.Files = found.Files
+	r.Files, r.Talk = found.Files, examineTalker(h)
 	if !r.Installed {
 		if len(r.Problems) == 0 {
 			r.Notes = append(r.Notes, strings.TrimSpace("`purser install "+info.Name+"` adds them. "+info.Retention))
@@ -121,5 +122,8 @@ func (a *app) printDiagnoses(reports []doctorReport) {
 			fmt.Fprintf(a.stdout, "  The hook in %s %s, and %s.\n", term.Clean(files), runs, fired)
 		}
 		a.printRemarks(r.hooksReport)
+		if r.Talk != nil {
+			fmt.Fprintf(a.stdout, "  %s\n", r.Talk.note)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
 	"github.com/purser-project/purser/internal/hook"
+	"github.com/purser-project/purser/internal/voice/link"
 )
 
 // hookCommand is only for the help page: runHook takes every real call.
@@ -33,11 +34,15 @@ purser.log. With --gate it prints the agent's own form of a refusal to stop a ca
 func (a *app) runHook(args []string) bool {
 	call := hook.Call{Adapters: all.Adapters(), Payload: a.stdin, Stdout: a.stdout}
 	var words []string
+	var door string
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "--home" && i+1 < len(args):
 			i++
 			call.Home = args[i]
+		case arg == "--relay" && i+1 < len(args):
+			i++
+			door = args[i]
 		case strings.HasPrefix(arg, "--home="):
 			call.Home = strings.TrimPrefix(arg, "--home=")
 		case arg == "--gate" || arg == "--gate=true":
@@ -60,6 +65,10 @@ func (a *app) runHook(args []string) bool {
 		a.warn(err)
 		return true
 	}
+	if door != "" {
+		a.relay(adapter, door, words[2:])
+		return true
+	}
 	if len(words) > 2 {
 		call.Payload = strings.NewReader(words[len(words)-1])
 	}
@@ -68,4 +77,16 @@ func (a *app) runHook(args []string) bool {
 		call.Run(context.Background())
 	}
 	return true
+}
+
+// relay serves an agent under `purser talk`. Once that has ended there is nobody to tell.
+func (a *app) relay(adapter agent.Adapter, path string, role []string) {
+	door, err := link.ReadDoor(path)
+	if err != nil {
+		return
+	} else if aide, ok := adapter.(agent.Aide); ok && len(role) > 0 {
+		a.hookStatus = aide.Assist(context.Background(), role[0], door.Post, a.stdin, a.stdout, a.stderr)
+		return
+	}
+	door.Relay(context.Background(), a.stdin, a.stdout)
 }

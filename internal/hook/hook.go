@@ -34,6 +34,10 @@ const deadline = 8 * time.Second
 // silence bounds how much of that goes to a server that says nothing.
 const silence = 3 * time.Second
 
+// TalkVariable names the home of the `purser talk` under which an agent runs. Its user may be
+// far from the terminal, so a call is held for the page rather than put to the agent's own prompt.
+const TalkVariable = "PURSER_TALK"
+
 // A Call is one run of the hook. The process must exit when it is over.
 type Call struct {
 	Home     string // as the user named it, or ""
@@ -135,6 +139,10 @@ func (c *Call) gate(ctx context.Context) gate.Judge {
 }
 
 func (c *Call) decide(ctx context.Context, event agent.Event) {
+	if talk, err := os.Stat(os.Getenv(TalkVariable)); err == nil {
+		home, _ := os.Stat(c.cfg.Home)
+		event.Call.CanAsk = event.Call.CanAsk && !os.SameFile(talk, home)
+	}
 	outcome := c.gate(ctx).Decide(ctx, gate.Request{Agent: c.Agent.Info().Name, Session: event.Session, Dir: event.Dir, Call: *event.Call})
 	if outcome.Run {
 		c.pass(event)
