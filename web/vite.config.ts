@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { defineConfig, type Plugin } from "vite";
+import { build, defineConfig, type Plugin, type Rolldown } from "vite";
 
 const read = (path: string): string => readFileSync(new URL(path, import.meta.url), "utf8");
 
@@ -33,7 +33,8 @@ function onePage(): Plugin {
       }
       parts.policy = [
         "default-src 'none'",
-        `script-src ${digest(parts.script)}`,
+        // An audio worklet counts as a script, and cannot be named by hash. Only our script can make a blob.
+        `script-src ${digest(parts.script)} blob:`,
         `style-src ${digest(parts.style)}`,
         "connect-src 'self'",
         "worker-src blob:",
@@ -49,8 +50,22 @@ function onePage(): Plugin {
   };
 }
 
+/** Gives `import text from "./module?bundled"` a module and its imports as text. Vite does so only for workers. */
+function bundled(): Plugin {
+  return {
+    name: "bundled",
+    enforce: "pre",
+    async load(id) {
+      if (!id.endsWith("?bundled")) return;
+      const rolldownOptions = { input: id.replace(/\?bundled$/, "") };
+      const built = await build({ configFile: false, logLevel: "error", build: { write: false, rolldownOptions } });
+      return `export default ${JSON.stringify((built as Rolldown.RolldownOutput).output[0].code)}`;
+    },
+  };
+}
+
 export default defineConfig({
-  plugins: [onePage()],
+  plugins: [bundled(), onePage()],
   // A test builds the verifier for Node, into a folder that has no packages.
   ssr: { noExternal: true },
   build: {

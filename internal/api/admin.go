@@ -28,6 +28,12 @@ type Token struct {
 	Revoked time.Time `json:"revoked_at,omitzero"`
 }
 
+// Me is the answer of GET /v1/me.
+type Me struct {
+	Token
+	Talk bool `json:"talk,omitzero" doc:"GET /v1/talk will answer this token"`
+}
+
 // TokenRequest is the body of POST /v1/tokens.
 type TokenRequest struct {
 	Person  string    `json:"person"`

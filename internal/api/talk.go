@@ -7,8 +7,12 @@ package api
 // audio, both ways: mono, 16-bit little-endian, 24 kHz. The page that holds the call sends
 // 20 ms at a time without a pause, silence while it is muted. Its text messages are [TalkOrder]s.
 type Talk struct {
-	Agent TalkAgent `json:"agent"`
-	Call  TalkCall  `json:"call"`
+	// Run differs for each companion. A request is safe to send again only to the same one.
+	Run string `json:"run"`
+	// Obeyed counts this socket's orders, so that the page knows which the state reflects.
+	Obeyed int       `json:"obeyed"`
+	Agent  TalkAgent `json:"agent"`
+	Call   TalkCall  `json:"call"`
 	// Captions are the latest lines of both speakers, oldest first.
 	Captions []Caption `json:"captions"`
 	// Unsent is what the user has said that was not passed on.

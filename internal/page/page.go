@@ -47,7 +47,9 @@ const opening, closing = "\n" + `<script type="application/zip" id="bundle">`, "
 // Export writes the page around the zip archive that bundle writes. That page may connect to nothing.
 func Export(w io.Writer, bundle func(io.Writer) error) error {
 	end := strings.LastIndex(html, "\n</body>")
-	if _, err := io.WriteString(w, strings.Replace(html[:end], "connect-src 'self'", "connect-src 'none'", 1)+opening); err != nil {
+	start := strings.Replace(html[:end], "connect-src 'self'", "connect-src 'none'", 1)
+	start = strings.Replace(start, " blob:; style-src", "; style-src", 1) // it has no call, and so no audio worklet
+	if _, err := io.WriteString(w, start+opening); err != nil {
 		return err
 	}
 	encoder := base64.NewEncoder(base64.StdEncoding, w)

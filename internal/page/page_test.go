@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,6 +33,9 @@ func TestThePolicyIsStrict(t *testing.T) {
 	var exported strings.Builder
 	if err := Export(&exported, func(io.Writer) error { return nil }); err != nil || !strings.Contains(exported.String(), "connect-src 'none'") {
 		t.Errorf("an exported page may connect (%v)", err)
+	}
+	if !regexp.MustCompile(`script-src 'sha256-[^ ;]+';`).MatchString(exported.String()) {
+		t.Error("an exported page may run more than its one script")
 	}
 }
 

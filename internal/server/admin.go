@@ -14,8 +14,8 @@ import (
 	"github.com/purser-project/purser/internal/token"
 )
 
-func (s *Server) me(_ context.Context, who *caller, _ *none) (api.Token, error) {
-	return who.Token, nil
+func (s *Server) me(_ context.Context, who *caller, _ *none) (api.Me, error) {
+	return api.Me{Token: who.Token, Talk: s.Voice != nil && who.Role == api.Admin}, nil
 }
 
 func (s *Server) planErasure(ctx context.Context, _ *caller, in *body[api.EraseRequest]) (api.ErasePlan, error) {

@@ -3,6 +3,7 @@ package voice
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"sync"
 	"time"
@@ -47,6 +48,7 @@ type Options struct {
 // It is safe for concurrent use, and must be closed before its ledger is.
 type Companion struct {
 	o       Options
+	run     string
 	gate    *gate.Gate
 	closing context.Context
 	stop    context.CancelFunc
@@ -79,7 +81,7 @@ func New(o Options) (*Companion, error) {
 		return nil, err
 	}
 	c := &Companion{
-		o: o, gate: &gate.Gate{Config: o.Config, Ledger: o.Ledger}, cleaner: cleaner, outgo: make(chan struct{}, 1),
+		o: o, run: rand.Text(), gate: &gate.Gate{Config: o.Config, Ledger: o.Ledger}, cleaner: cleaner, outgo: make(chan struct{}, 1),
 		state: "unknown", pages: map[*page]bool{}, words: newWords(),
 	}
 	if o.Live.Key == "" {
@@ -154,7 +156,10 @@ func (c *Companion) view(p *page) api.Talk {
 	v := api.Talk{
 		Agent:    api.TalkAgent{Name: c.o.Profile.Name, Product: c.o.Profile.Product, Session: c.session, State: c.state, Steers: c.o.Profile.Steers},
 		Call:     api.TalkCall{State: "off", Message: c.message, Seconds: float64(int(c.meter.run)), Spent: c.meter.spent(), Cap: c.o.Cap},
-		Captions: c.talk.captions(), Unsent: c.talk.unsent(),
+		Captions: c.talk.captions(), Unsent: c.talk.unsent(), Run: c.run,
+	}
+	if p != nil {
+		v.Obeyed = p.obeyed
 	}
 	if k := c.call; k != nil {
 		v.Call.State, v.Call.Mine, v.Call.Muted = k.state, k.page == p, k.muted

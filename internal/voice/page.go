@@ -14,8 +14,9 @@ import (
 
 // A page is one browser tab. All see the state, and one at a time holds the call.
 type page struct {
-	stale chan struct{}
-	audio chan []byte
+	stale  chan struct{}
+	audio  chan []byte
+	obeyed int
 }
 
 // play drops audio that a page is too slow for: late speech is worse than none.
@@ -128,6 +129,7 @@ func isLoud(samples []byte) bool {
 func (c *Companion) obey(p *page, order api.TalkOrder) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	p.obeyed++
 	switch k := c.call; order.Type {
 	case "start":
 		c.start(p)

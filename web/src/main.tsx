@@ -9,12 +9,13 @@ import { sessionLink } from "./ui/route";
 import "./style/base.css";
 import "./style/lists.css";
 import "./style/session.css";
+import "./style/talk.css";
 import "./style/text.css";
 
 declare const trustedTypes: { createPolicy(name: string, rules: object): void } | undefined;
 
-// The content security policy lets no string become markup or script. The one exception
-// is the verifier's worker, which is made from text inside this page.
+// The content security policy lets no string become markup or script. The exceptions
+// are the workers and the audio worklet, which are made from text inside this page.
 if (typeof trustedTypes !== "undefined") {
   trustedTypes.createPolicy("default", { createScriptURL: (url: string) => (url.startsWith("blob:") ? url : null) });
 }

@@ -214,6 +214,18 @@ export class Server implements Source, Live {
     );
   }
 
+  /** The token says whether there is a call: asking for one that is not there would log an error. */
+  async mayTalk(): Promise<boolean> {
+    return !!(await this.get<{ talk?: boolean }>("me")).talk;
+  }
+
+  /** Where the call's socket is. It throws a Refusal first, since a socket that fails gives no reason. */
+  async talkSocket(): Promise<{ url: string; protocols: string[] }> {
+    await this.get("talk", {}, AbortSignal.timeout(10_000));
+    const url = new URL("v1/talk/socket", location.href).href.replace(/^http/, "ws");
+    return { url, protocols: ["purser", `token.${this.token}`] };
+  }
+
   private noteGrowth(name: Name): void {
     // An erasure may have taken any session's title.
     if (name.agent === OWN.agent) this.stale = undefined;

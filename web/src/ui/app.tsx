@@ -11,6 +11,7 @@ import { KeysDialog, OpenDialog } from "./dialogs";
 import { plain, sentence } from "./format";
 import { Icon, Notice } from "./parts";
 import { currentRoute, go, sessionLink } from "./route";
+import { TalkButton, TalkPanel, useLine } from "./talk";
 import { Frame, Workspace } from "./workspace";
 
 function ThemeButton(): VNode {
@@ -44,6 +45,8 @@ export function App({ first }: { first: Source | Error }): VNode {
   });
   const [dialog, setDialog] = useState<{ name: "open" | "keys"; error?: string }>();
   const [crash, recover] = useErrorBoundary();
+  const line = useLine(home instanceof Server ? home : undefined);
+  const [talkShown, showTalk] = useState(true);
   const change = (sources: { home?: Source; opened?: Source }): void =>
     setSources((old) => ({ home: old.home, ...sources, serial: old.serial + 1 }));
 
@@ -89,6 +92,7 @@ export function App({ first }: { first: Source | Error }): VNode {
 
   const buttons = (
     <nav class="buttons" aria-label="Page">
+      {line?.talk && <TalkButton line={line} shown={talkShown} onClick={() => showTalk(!talkShown)} />}
       {opened && (
         <button type="button" class="file" title="Close this file" onClick={shut}>
           <span>{plain(opened.file ?? "")}</span> <Icon name="cross" />
@@ -123,8 +127,16 @@ export function App({ first }: { first: Source | Error }): VNode {
           </Notice>
         </Frame>
       ) : (
-        <Workspace key={serial} source={source} route={route} buttons={buttons} onToken={signIn} />
+        <Workspace
+          key={serial}
+          source={source}
+          route={route}
+          buttons={buttons}
+          talkedTo={opened ? undefined : line?.session}
+          onToken={signIn}
+        />
       )}
+      {line?.talk && <TalkPanel line={line} talk={line.talk} shown={talkShown} onShow={showTalk} />}
       {dialog?.name === "open" && (
         <OpenDialog error={dialog.error ?? ""} onFiles={open} onClose={() => setDialog(undefined)} />
       )}

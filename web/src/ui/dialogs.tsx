@@ -58,6 +58,7 @@ const KEYS = {
   c: "Open the capsule",
   Esc: "Close it",
   s: "All sessions",
+  "m t": "In purser talk: mute, and type a request",
 };
 
 export function KeysDialog({ onClose }: { onClose(): void }): VNode {

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { changesOf } from "../model/changes";
-import type { Hold } from "../source/source";
+import type { Hold, Live } from "../source/source";
 import { Arguments } from "./arguments";
 import { useShared, useTitle } from "./context";
 import { moment, plain, sentence } from "./format";
@@ -11,13 +11,17 @@ import { sessionLink } from "./route";
 
 export function Answer({ hold }: { hold: Hold }): VNode {
   const { source, mayAnswer } = useShared();
+  if (mayAnswer && source.live) return <AnswerButtons hold={hold} live={source.live} />;
+  return <p class="answer muted">It waits for an approver. This token may only read.</p>;
+}
+
+export function AnswerButtons({ hold, live }: { hold: Hold; live: Live }): VNode {
   const [note, setNote] = useState("");
   const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
   const answer = (approve: boolean): void => {
     setState({ busy: true });
-    source.live?.answer(hold.id, approve, note).catch((error: Error) => setState({ error: error.message }));
+    live.answer(hold.id, approve, note).catch((error: Error) => setState({ error: error.message }));
   };
-  if (!mayAnswer) return <p class="answer muted">It waits for an approver. This token may only read.</p>;
   return (
     <div class="answer">
       <button type="button" class="primary" disabled={state.busy} onClick={() => answer(true)}>

@@ -1,16 +1,16 @@
 // All that belongs to one source: its list, its live updates, and the view that the address names.
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Refusal } from "../source/server";
-import type { Source } from "../source/source";
+import type { Listing, Source } from "../source/source";
 import { recall, remember } from "../storage";
-import { nameKey } from "../verify/types";
+import { type Name, nameKey, sameName } from "../verify/types";
 import { type Shared, SharedContext, useLoaded } from "./context";
 import { plain, sentence } from "./format";
 import { Holds } from "./holds";
 import { Overview } from "./overview";
 import { Icon, Notice } from "./parts";
-import type { Route } from "./route";
+import { go, type Route, sessionLink } from "./route";
 import { Search, SearchBox } from "./search";
 import { Session } from "./session";
 
@@ -95,10 +95,25 @@ interface Props {
   route: Route;
   /** The bar's buttons that need no source. */
   buttons: ComponentChildren;
+  /** The session of the agent that is being talked to. */
+  talkedTo?: Name;
   onToken(token: string): void;
 }
 
-export function Workspace({ source, route, buttons, onToken }: Props): VNode {
+/** Opens the agent's session once the ledger has it, unless the reader has gone elsewhere. */
+function useOpening(name: Name | undefined, listing: Listing | undefined, route: Route): void {
+  const opened = useRef<Name | undefined>(undefined);
+  const listed = name && listing?.sessions.some((other) => sameName(other, name)) ? name : undefined;
+  useEffect(() => {
+    if (!listed) return;
+    const last = opened.current;
+    opened.current = listed;
+    if (last ? route.name && sameName(route.name, last) : !route.view && route.query.size === 0)
+      go(sessionLink(listed));
+  }, [listed && nameKey(listed)]);
+}
+
+export function Workspace({ source, route, buttons, talkedTo, onToken }: Props): VNode {
   // Others' files come from other keys than the reader's own server does.
   const pinName = source.live ? "pin" : "pin.file";
   const [pin, setPin] = useState(() => recall("localStorage", pinName));
@@ -107,6 +122,7 @@ export function Workspace({ source, route, buttons, onToken }: Props): VNode {
   const listing = useLoaded(() => source.sessions(pin, setProgress), [pin], version);
   const holds = useLoaded(async () => (await source.live?.holds()) ?? [], [], version).value ?? [];
   const mayAnswer = useLoaded(async () => source.live?.mayAnswer(), [connected]).value ?? false;
+  useOpening(talkedTo, listing.value, route);
   const shared: Shared = {
     source,
     listing: listing.value,

@@ -1,0 +1,5 @@
+// vite.config.ts provides these.
+declare module "*?bundled" {
+  const text: string;
+  export default text;
+}
