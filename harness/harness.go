@@ -31,6 +31,12 @@ type Checker interface {
 	Check(ctx context.Context, agent Agent) error
 }
 
+// A Limited is a [Harness] whose framework cannot support every scenario of the conformance suite.
+type Limited interface {
+	// Unsupported returns the reasons, by the names of the scenarios.
+	Unsupported() map[string]string
+}
+
 // Info names a harness.
 type Info struct {
 	Name    string `json:"name"`

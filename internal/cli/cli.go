@@ -111,6 +111,12 @@ func version() string {
 // warn prints an error with its hint.
 func (a *app) warn(err error) {
 	fmt.Fprintf(a.stderr, "purser: %s\n", term.Clean(config.HideTokens(strings.TrimSpace(err.Error()))))
+	if traced, ok := errors.AsType[interface {
+		error
+		Trace() string
+	}](err); ok && traced.Trace() != "" {
+		fmt.Fprintln(a.stderr, term.Clean(strings.TrimSpace(traced.Trace())))
+	}
 	if next := hint.Of(err); next != "" {
 		fmt.Fprintf(a.stderr, "hint: %s\n", term.Clean(strings.ReplaceAll(next, "`purser ", "`"+a.command(""))))
 	}

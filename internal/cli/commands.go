@@ -44,6 +44,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.runCommand(),
 		a.workerCommand(),
 		a.artifactCommand(),
+		a.harnessCommand(),
 		a.vaultCommand(),
 	)
 	group("Talk",

@@ -53,13 +53,14 @@ The exit status is 1 if the turn ends in an error, a limit or an interrupt.`,
 	flags.StringVar(&f.agent.Harness, "harness", "", "run the loop of the harness `NAME` (default: as the model needs)")
 	flags.StringVar(&f.agent.Model.ID, "model", "", "ask the model `ID`")
 	flags.StringVar(&f.agent.Entry, "entry", "", "give a framework's harness your own agent, as `MODULE:NAME`")
+	flags.StringVar(&f.agent.Python, "python", "", pythonHelp)
 	flags.StringVar(&f.agent.System, "system", "", "use `TEXT` as the system prompt")
 	flags.StringSliceVar(&f.agent.Tools, "tools", nil, "offer only the tools in `LIST`")
-	flags.StringVar(&f.dir, "workspace", ".", "work in `DIR`")
+	flags.StringVar(&f.dir, "workspace", "", "work in `DIR` (default: this folder, unless the harness's code is in it)")
 	flags.StringVar(&f.resume, "resume", "", "go on with `SESSION`, under the settings that it began with")
 	flags.BoolVar(&f.noSandbox, "no-sandbox", false, noSandboxHelp)
 	flags.BoolVar(&f.detach, "detach", false, "leave the turn to a worker, and print the session's id")
-	for _, fixed := range []string{"agent", "harness", "model", "entry", "system", "tools", "workspace"} {
+	for _, fixed := range []string{"agent", "harness", "model", "entry", "python", "system", "tools", "workspace"} {
 		cmd.MarkFlagsMutuallyExclusive("resume", fixed)
 	}
 	cmd.MarkFlagsMutuallyExclusive("detach", "no-sandbox")
@@ -69,12 +70,14 @@ The exit status is 1 if the turn ends in an error, a limit or an interrupt.`,
 // plan reads the agent file, and lays the flags over it.
 func (f *runFlags) plan(cfg *config.Config) (p runner.Plan, err error) {
 	a := &p.Agent
+	path := cmp.Or(f.file, filepath.Join(cfg.Home, "agent.yaml"))
 	apply := func() {
 		a.Harness, a.Model.ID = cmp.Or(f.agent.Harness, a.Harness), cmp.Or(f.agent.Model.ID, a.Model.ID)
 		a.Entry, a.System = cmp.Or(f.agent.Entry, a.Entry), cmp.Or(f.agent.System, a.System)
 		if f.agent.Tools != nil {
 			a.Tools = f.agent.Tools
 		}
+		placeCode(a, &f.agent, filepath.Dir(path))
 	}
 	p.Owner, a.Name = localUser(), "run"
 	if p.Workspace, err = filepath.Abs(f.dir); err != nil {
@@ -82,7 +85,6 @@ func (f *runFlags) plan(cfg *config.Config) (p runner.Plan, err error) {
 	} else if real, err := filepath.EvalSymlinks(p.Workspace); err == nil {
 		p.Workspace = real
 	}
-	path := cmp.Or(f.file, filepath.Join(cfg.Home, "agent.yaml"))
 	file, err := os.Open(path)
 	if errors.Is(err, os.ErrNotExist) && f.file == "" {
 		if apply(); a.Harness == "" && a.Model.ID == "" {
@@ -130,7 +132,7 @@ func (a *app) run(ctx context.Context, f runFlags, message string) error {
 			return err
 		}
 		defer r.Close()
-		session, err := f.session(ctx, r)
+		session, err := f.session(ctx, a, r)
 		if err != nil {
 			return err
 		}
@@ -164,7 +166,7 @@ func (a *app) run(ctx context.Context, f runFlags, message string) error {
 }
 
 // session makes a session, or finds the one to resume. Either way this process can run it.
-func (f *runFlags) session(ctx context.Context, r *runner.Runner) (s runner.Session, err error) {
+func (f *runFlags) session(ctx context.Context, a *app, r *runner.Runner) (s runner.Session, err error) {
 	if err := gate.CheckPolicy(r.Config, ""); err != nil {
 		return s, hint.Wrap(err, "every call would be denied; mend the policy first")
 	}
@@ -176,7 +178,7 @@ func (f *runFlags) session(ctx context.Context, r *runner.Runner) (s runner.Sess
 		if err = cmp.Or(err, r.Open()); err != nil {
 			return s, err
 		}
-		return r.Create(ctx, plan)
+		return a.create(ctx, r, plan, f.dir != "")
 	}
 	err = r.Ledger.View(ctx, func(view *ledger.Reader) error { s, err = runner.Find(view, f.resume); return err })
 	if err == nil && s.Workspace == "" {

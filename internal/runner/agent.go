@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ type Agent struct {
 	System      string        `json:"system,omitzero"`
 	Harness     string        `json:"harness,omitzero"`
 	Entry       string        `json:"entry,omitzero"`
+	EntryDir    string        `json:"entry_dir,omitzero"`
+	Python      string        `json:"python,omitzero"`
 	Model       harness.Model `json:"model,omitzero"`
 	tools.Settings
 	Limits   Limits            `json:"limits,omitzero"`
@@ -94,6 +97,10 @@ func (a *Agent) fault() (jsontext.Pointer, error) {
 		return "/model/base_url", errors.New("base_url is not an http:// or https:// address without a password")
 	case !slices.Contains([]string{"", "off", "low", "medium", "high"}, a.Model.Thinking):
 		return "/model/thinking", fmt.Errorf("thinking is %.40q, not one of off, low, medium, high", a.Model.Thinking)
+	case a.EntryDir != "" && !filepath.IsAbs(a.EntryDir):
+		return "/entry_dir", errors.New("entry_dir is not an absolute path")
+	case a.Python != "" && a.Python != filepath.Base(a.Python) && !filepath.IsAbs(a.Python):
+		return "/python", errors.New("python is neither a program's name nor an absolute path")
 	case a.Model.MaxTokens < 0:
 		return "/model/max_tokens", errors.New("max_tokens is negative")
 	case min(int64(a.Limits.Steps), a.Limits.Tokens, int64(a.Limits.Silence)) < 0 || a.Limits.Silence > 1e6:

@@ -48,7 +48,11 @@ func (t *turn) finish(end error) error {
 	} else if errors.Is(end, errInterrupted) {
 		reason = "interrupted"
 	} else if end != nil {
-		reason, last = "error", append(last, t.problem(harness.Problem(*faultOf("harness_error", end))))
+		p := harness.Problem(*faultOf("harness_error", end))
+		if child, ok := t.harness.(interface{ Trace() string }); ok { // as when it has fallen silent
+			p.Trace = cmp.Or(p.Trace, child.Trace())
+		}
+		reason, last = "error", append(last, t.problem(p))
 	}
 	if err := t.closeCalls(end == nil); err != nil {
 		return err

@@ -45,6 +45,11 @@ func (s Settings) Validate() error {
 // NeedsSandbox reports whether the agent may run commands.
 func (s Settings) NeedsSandbox() bool { return s.allows("bash") }
 
+// MayWrite reports whether the agent may change its workspace.
+func (s Settings) MayWrite() bool {
+	return slices.ContainsFunc([]string{"bash", "file_write", "file_edit"}, s.allows) || slices.ContainsFunc(s.MCPServers, s.uses)
+}
+
 func (s Settings) allows(tool string) bool {
 	return s.Tools == nil || slices.ContainsFunc(s.Tools, func(name string) bool {
 		start, wild := strings.CutSuffix(name, "*")
