@@ -62,6 +62,9 @@ func TestRunAtATerminal(t *testing.T) {
 	_, _ = keys.WriteString("\x03")
 	p.exits(t, 1)
 	p.says(t, "Go on with")
+	if shown := w.run("show", "last"); strings.Count(shown, "approved by") != 2 || strings.Count(shown, "rejected by") != 2 {
+		t.Errorf("show does not tell each answer once:\n%s", shown)
+	}
 	if ran := regexp.MustCompile(` .*\n`).ReplaceAllString(w.read("job/count"), ""); ran != "ade" || w.run("approvals", "--json") != "[]" {
 		t.Errorf("the calls %s ran, and these still wait: %s", ran, w.run("approvals"))
 	}

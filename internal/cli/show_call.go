@@ -35,7 +35,10 @@ func (v *timelineView) call(e *timeline.Entry) {
 	}
 	v.mark(tone, mark).line(line + v.Paint(stateTone, state))
 
-	for _, d := range c.Decisions {
+	for i, d := range c.Decisions {
+		if later := c.Decisions[i+1:]; len(later) > 0 && later[0].Hold == d.Hold && later[0].Answer != nil {
+			d.Answer = nil // the decision that used it tells of it
+		}
 		v.decision(d)
 	}
 	if len(c.Decisions) == 0 && c.Authority.Type == capsule.HumanApproved {

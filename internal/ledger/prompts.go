@@ -1,7 +1,11 @@
 package ledger
 
 import (
+	"bytes"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -31,27 +35,43 @@ func (c *chain) quotePrompt(w *Write, d *draft) error {
 	}
 	quote, found := c.quotes[m.id]
 	if !found {
-		prompt, err := c.a.capsule(m)
+		text, err := c.a.text(m)
 		if err != nil {
 			return err
 		}
-		quote = capsule.Quote(prompt.Trigger.Request)
+		quote = capsule.Quote(requestOf(text))
 		c.quotes[m.id] = quote
 	}
 	d.capsule.Trigger.Request, d.capsule.Trigger.CorrelationID = quote, m.id.String()
 	return nil
 }
 
-// capsule returns the capsule that a mark points at, which this transaction may not
-// have stored yet. One that was erased is empty.
-func (a *appender) capsule(m mark) (*capsule.Capsule, error) {
-	var sealed capsule.Sealed
-	var err error
-	if i := slices.IndexFunc(a.rows, func(r row) bool { return r.chain.ID == m.chain && r.sequence == m.sequence }); i >= 0 {
-		sealed = a.rows[i].Sealed
-	} else {
-		sealed.Canonical, err = a.canonical(m.chain, m.sequence)
+// requestOf reads a capsule's request alone, as each event of a running session asks for it.
+// The trigger is the last object in canonical text, and no string has a bare quote.
+func requestOf(canonical []byte) string {
+	const member = `,"trigger":`
+	var trigger struct {
+		Request string `json:"request"`
 	}
+	if at := bytes.LastIndex(canonical, []byte(member)); at >= 0 {
+		_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(canonical[at+len(member):])), &trigger) // a damaged one is not quoted
+	}
+	return trigger.Request
+}
+
+// text returns the capsule that a mark points at, which this transaction may not
+// have stored yet. One that was erased is empty.
+func (a *appender) text(m mark) ([]byte, error) {
+	if i := slices.IndexFunc(a.rows, func(r row) bool { return r.chain.ID == m.chain && r.sequence == m.sequence }); i >= 0 {
+		return a.rows[i].Canonical, nil
+	}
+	return a.canonical(m.chain, m.sequence)
+}
+
+// capsule is text, decoded.
+func (a *appender) capsule(m mark) (*capsule.Capsule, error) {
+	text, err := a.text(m)
+	sealed := capsule.Sealed{Canonical: text}
 	if c, undecodable := sealed.Capsule(); undecodable == nil {
 		return c, err
 	}

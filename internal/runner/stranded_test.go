@@ -117,3 +117,15 @@ func TestWorkersCanStartTogether(t *testing.T) {
 		starting.Wait()
 	})
 }
+
+func TestWorkersKeepATerminalsSessionOnceTheyHaveIt(t *testing.T) {
+	var runs atomic.Int64
+	b := start(t, func(p play) error { return p.relay(counted("a", "echo ask", &runs)) })
+	s := must(b.state(t.Context(), b.session.ID))
+	s.Status, s.Job, s.Solo = Running, s.session+":lost", true
+	b.l.MustAppend(s.write("", prompt("1")))
+	b.send("2")
+	b.stopTurn()
+	b.answer(b.held(), true)
+	equal(t, b.settled(), ">1 interrupt [interrupted] >2 tool_use [held] [retry] result() < [end_turn]")
+}

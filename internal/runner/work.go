@@ -70,7 +70,7 @@ func (t *turn) claim(job string) (s *state, err error) {
 		case s.Worker != "":
 			return nil, nil
 		}
-		s.Worker = t.r.id
+		s.Worker, s.Solo = t.r.id, t.r.Role == Solo
 		w := s.write("")
 		w.Swaps = append(w.Swaps, s.revoke())
 		if err := t.persist(func() error { _, err := t.r.append(t.alive, w); return err }); err != nil {

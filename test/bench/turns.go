@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -164,6 +166,7 @@ func (b *bench) meetingModel(askers int, scenario testenv.Scenario) (address str
 	check(model.Start())
 	servers = append(servers, model.Process)
 	relay := httputil.NewSingleHostReverseProxy(must(url.Parse(strings.TrimSpace(must(bufio.NewReader(out).ReadString('\n'))))))
+	relay.ErrorLog = log.New(io.Discard, "", 0) // a client hangs up once it has the last event
 	var asked atomic.Int64
 	met := make(chan struct{})
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
