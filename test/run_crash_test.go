@@ -292,8 +292,9 @@ func crashTheDatabase(t *testing.T) {
 	if err := <-back; err != nil {
 		t.Fatal(err)
 	}
+	solo.says(t, "Waiting for the ledger")
 	solo.exits(t, 0)
-	idle.exits(t, 0)
+	soon(t, "the stopped worker ends", idle.over)
 	w.write("later/go", "")
 	w.run(w.begin("later", "count", "--detach")...)
 	for _, log := range append(logs, w.tail("later")) {

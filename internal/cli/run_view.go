@@ -75,7 +75,7 @@ func (v *turnView) resume(ctx context.Context, only bool) error {
 // follow shows events until the session has nothing more to do. A signal interrupts the turn.
 func (v *turnView) follow(signalled context.Context) error {
 	ctx, stop := context.WithoutCancel(signalled), signalled.Done()
-	for {
+	for away := false; ; {
 		busy, err := v.r.Busy(ctx, v.session.ID)
 		var events []harness.Event
 		more := false
@@ -85,8 +85,11 @@ func (v *turnView) follow(signalled context.Context) error {
 		for _, e := range events {
 			err = errors.Join(err, v.show(ctx, e))
 		}
-		if runner.Passing(err) {
-			more, busy = false, true
+		wasAway := away
+		if away = runner.Passing(err); away {
+			if more, busy = false, true; !wasAway {
+				v.say(term.Warn, "Waiting for the ledger: %s", err)
+			}
 		} else if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ import (
 )
 
 // DBOS keeps the jobs: in a schema beside a ledger on PostgreSQL, and in a file beside one on
-// SQLite. It holds only ids, and the watch puts back whatever it loses.
+// SQLite. It holds only ids, and the watch takes up whatever it loses.
 
 const (
 	queueName = "turns"
@@ -44,11 +44,8 @@ type queue struct {
 
 func (r *Runner) workflow(ctx dbos.Context, job string) (bool, error) {
 	return dbos.RunAsStep(ctx, func(context.Context) (bool, error) {
-		err := r.work(job)
-		if errors.Is(err, ledger.ErrFenced) {
-			r.Log.Warn("lost a turn to another worker", "session", sessionOf(job))
-		}
-		return err == nil, nil
+		r.work(job)
+		return true, nil
 	})
 }
 
@@ -76,7 +73,7 @@ func (r *Runner) openQueue() (err error) {
 	q := &r.queue
 	config := dbos.Config{
 		AppName: "purser", ApplicationVersion: queueVersion, ExecutorID: r.id, Logger: slog.New(slog.DiscardHandler),
-		SystemDBStartupTimeout: time.Minute, SystemDBIdleTransactionTimeout: 5 * time.Second,
+		SystemDBStartupTimeout: 2 * time.Minute, SystemDBIdleTransactionTimeout: 5 * time.Second,
 	}
 	if postgres.Is(r.Config.DB) {
 		var id string
@@ -158,8 +155,17 @@ func (q *queue) close() {
 	}
 }
 
-// dispatch hands out a job that the ledger has. If that fails, a watch does it again.
+// dispatch hands out a job that the ledger has. If that fails, a watch takes the job up.
 func (r *Runner) dispatch(s *state) {
+	done := make(chan struct{})
+	go func() { defer close(done); r.enqueue(s) }()
+	select {
+	case <-done:
+	case <-time.After(5 * time.Second): // DBOS tries for as long as its database is away
+	}
+}
+
+func (r *Runner) enqueue(s *state) {
 	engine, err := r.engine()
 	if err == nil {
 		options := []dbos.WorkflowOption{dbos.WithWorkflowID(s.Job)}
@@ -175,26 +181,11 @@ func (r *Runner) dispatch(s *state) {
 	}
 }
 
-// queued returns the jobs that wait for a worker with room.
-func (r *Runner) queued(jobs []string) (map[string]bool, error) {
-	engine, err := r.engine()
-	if err != nil {
-		return nil, err
-	}
-	found, err := dbos.ListWorkflows(engine, dbos.WithFilterWorkflowIDs(jobs...), dbos.WithFilterStatus(dbos.WorkflowStatusEnqueued),
-		dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
-	waiting := map[string]bool{}
-	for _, workflow := range found {
-		waiting[workflow.ID] = true
-	}
-	return waiting, err
-}
-
 // sweep deletes the jobs that no session names any more.
-func (r *Runner) sweep(current map[string]bool) error {
+func (r *Runner) sweep(current map[string]bool) {
 	engine, err := r.engine()
 	if err != nil {
-		return err
+		return
 	}
 	found, err := dbos.ListWorkflows(engine, dbos.WithFilterCreatedBefore(time.Now().Add(-time.Minute)), dbos.WithFilterLimit(20_000),
 		dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
@@ -204,8 +195,10 @@ func (r *Runner) sweep(current map[string]bool) error {
 			old = append(old, workflow.ID)
 		}
 	}
-	if err != nil || len(old) == 0 {
-		return err
+	if err == nil && len(old) > 0 {
+		err = dbos.DeleteWorkflows(engine, old)
 	}
-	return dbos.DeleteWorkflows(engine, old)
+	if err != nil && r.closing.Err() == nil {
+		r.Log.Warn("could not clear old jobs from the queue", "error", err)
+	}
 }

@@ -129,3 +129,17 @@ func TestWorkersKeepATerminalsSessionOnceTheyHaveIt(t *testing.T) {
 	b.answer(b.held(), true)
 	equal(t, b.settled(), ">1 interrupt [interrupted] >2 tool_use [held] [retry] result() < [end_turn]")
 }
+
+// DBOS stops asking for a while after its database was away.
+func TestAWorkerDoesNotWaitForAQueueThatIsSilent(t *testing.T) {
+	b := start(t, func(p play) error { return p.say("ok") })
+	b.Close()
+	deaf := b.Options
+	deaf.Role = Front
+	b.Runner = must(New(deaf))
+	t.Cleanup(b.Close)
+	b.send("1")
+	b.Role = Worker
+	b.running.Go(b.watch)
+	equal(t, b.settled(), ">1 <ok [end_turn]")
+}

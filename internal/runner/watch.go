@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/purser-project/purser/internal/gate"
@@ -97,11 +98,12 @@ func (w *watcher) look(ctx context.Context) error {
 	} else if _, err := w.engine(); err != nil { // from now on it takes jobs from the queue
 		return err
 	}
-	err = errors.Join(w.mendHeld(ctx, orphans, size), w.mendUnclaimed(ctx, orphans), w.mendDead(ctx, orphans))
 	if time.Since(w.sweptAt) > sweepEvery {
-		w.sweptAt, err = time.Now(), errors.Join(err, w.sweep(jobs))
+		w.sweptAt = time.Now()
+		go w.sweep(jobs) // DBOS would keep the watch waiting while its database is away
 	}
-	return err
+	w.mendUnclaimed(orphans, MaxTurns-len(turns))
+	return errors.Join(w.mendHeld(ctx, orphans, size), w.mendDead(ctx, orphans))
 }
 
 // mendHeld wakes the turns for which a person has answered, or a hold has expired.
@@ -124,29 +126,24 @@ func (w *watcher) mendHeld(ctx context.Context, states []*state, size int64) err
 	return errors.Join(errs...)
 }
 
-// mendUnclaimed replaces the jobs that never reached the queue, or left it with a worker that died.
-func (w *watcher) mendUnclaimed(ctx context.Context, states []*state) error {
-	late := map[string]*state{}
-	var jobs []string
+// mendUnclaimed takes up the jobs that the queue has not delivered, the oldest first. They may
+// never have reached it, or left it with a worker that died; and after trouble with its
+// database, DBOS waits for up to two minutes. Of several who come for a job, one gets the lease.
+func (w *watcher) mendUnclaimed(states []*state, room int) {
+	var late []string
 	for _, s := range states {
-		if s.Job == "" || s.Worker != "" {
+		if s.Job == "" || s.Worker != "" || w.Role == Solo && !s.Solo {
 			delete(w.unclaimed, s.Job)
 		} else if since, ok := w.unclaimed[s.Job]; !ok {
 			w.unclaimed[s.Job] = time.Now()
 		} else if time.Since(since) > w.Takeover/4 {
-			late[s.Job], jobs, w.unclaimed[s.Job] = s, append(jobs, s.Job), time.Now()
+			late = append(late, s.Job)
 		}
 	}
-	if len(jobs) == 0 {
-		return nil
+	slices.SortFunc(late, func(a, b string) int { return w.unclaimed[a].Compare(w.unclaimed[b]) })
+	for _, job := range late[:min(len(late), room)] {
+		go w.work(job)
 	}
-	waiting, err := w.queued(jobs)
-	for _, job := range jobs {
-		if err == nil && !waiting[job] {
-			err = w.reassign(ctx, late[job])
-		}
-	}
-	return err
 }
 
 // mendDead takes turns from workers that have fallen silent.

@@ -8,16 +8,16 @@ import (
 	"github.com/purser-project/purser/internal/ledger"
 )
 
-// work runs a job, unless the session has moved on to another.
-func (r *Runner) work(job string) error {
+// work runs a job, unless the session has moved on to another, or this process has no room.
+func (r *Runner) work(job string) {
 	t := &turn{journal: &journal{r: r}}
 	t.alive, t.lose = context.WithCancelCause(context.Background())
 	t.wanted, t.interrupt = context.WithCancelCause(t.alive)
 	defer t.lose(errClosing)
 	r.mu.Lock()
-	if r.closing.Err() != nil || r.turns[job] != nil {
+	if r.closing.Err() != nil || r.turns[job] != nil || len(r.turns) >= MaxTurns {
 		r.mu.Unlock()
-		return nil
+		return
 	}
 	r.running.Add(1)
 	r.turns[job] = t
@@ -35,13 +35,12 @@ func (r *Runner) work(job string) error {
 	if errors.Is(err, ErrErased) {
 		err = r.abandon(s)
 	}
-	if err != nil && !errors.Is(err, ledger.ErrFenced) {
-		if r.closing.Err() == nil {
-			r.Log.Error("gave up a turn, which will be tried again", "session", sessionOf(job), "error", err)
-		}
+	if errors.Is(err, ledger.ErrFenced) && s != nil {
+		r.Log.Warn("lost a turn to another worker", "session", sessionOf(job))
+	} else if err != nil && !errors.Is(err, ledger.ErrFenced) && r.closing.Err() == nil {
+		r.Log.Error("gave up a turn, which will be tried again", "session", sessionOf(job), "error", err)
 		_ = sleep(r.closing, r.Takeover) // the watch will try again, and may well fail again
 	}
-	return err
 }
 
 func sessionOf(job string) string {

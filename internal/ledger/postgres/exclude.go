@@ -16,14 +16,14 @@ func Exclude(ctx context.Context, address, name string) (release func(), err err
 	if err != nil { // its text could quote the password
 		return nil, errors.New("the PostgreSQL address is malformed")
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	if err != nil {
 		return nil, err
 	}
 	release = func() { _ = conn.Close(context.Background()) }
-	_, _ = conn.Exec(ctx, "SET idle_session_timeout = '70s'") // for a holder that stalls; from PostgreSQL 14 on
+	_, _ = conn.Exec(ctx, "SET idle_session_timeout = '130s'") // for a holder that stalls; from PostgreSQL 14 on
 	// Waiting inside a query would hold up the other's CREATE INDEX CONCURRENTLY.
 	for held := false; ; time.Sleep(20 * time.Millisecond) {
 		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock(hashtextextended($1, 0))", name).Scan(&held); err != nil {
