@@ -45,7 +45,7 @@ func (t trust) handlers(table settings.Table) []handler {
 	for _, e := range table.Entries() {
 		h := handler{Entry: e, key: fmt.Sprintf("%s:%s:%d:%d", t.file, snakeCase(e.Event), e.Group, e.Index)}
 		if e.Ours {
-			h.digest = hookDigest(table, e)
+			h.digest = hookDigest(e.Event, table.Matcher(e), table.Standard(e.Path()))
 		}
 		all = append(all, h)
 	}
@@ -54,7 +54,7 @@ func (t trust) handlers(table settings.Table) []handler {
 
 // hookDigest hashes a handler as Codex does: compact JSON with sorted keys and the
 // defaults filled in.
-func hookDigest(table settings.Table, e settings.Entry) string {
+func hookDigest(event, matcher string, handler []byte) string {
 	h := struct {
 		Async         bool   `json:"async"`
 		Command       string `json:"command"`
@@ -63,15 +63,15 @@ func hookDigest(table settings.Table, e settings.Entry) string {
 		Timeout       int    `json:"timeout"`
 		Type          string `json:"type"`
 	}{Timeout: 600}
-	if e.Event == "SessionEnd" {
+	if event == "SessionEnd" {
 		h.Timeout = 1
 	}
-	_ = agent.Unmarshal(table.Standard(e.Path()), &h) // Codex would not run such a handler either
-	if e.Event == "SessionEnd" {
+	_ = agent.Unmarshal(handler, &h) // Codex would not run such a handler either
+	if event == "SessionEnd" {
 		h.Timeout = min(h.Timeout, longestEnd)
 	}
-	identity := map[string]any{"event_name": snakeCase(e.Event), "hooks": []any{h}}
-	if matcher := table.Matcher(e); matcher != "" && e.Event != "Stop" {
+	identity := map[string]any{"event_name": snakeCase(event), "hooks": []any{h}}
+	if matcher != "" && event != "Stop" {
 		identity["matcher"] = matcher
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(agent.Raw(identity)))

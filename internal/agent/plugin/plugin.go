@@ -40,9 +40,9 @@ type installed struct {
 	Strict  bool   `json:"strict"`
 }
 
-// content joins both parts. The bridge's exports go, because OpenCode calls every
+// Content joins both parts. The bridge's exports go, because OpenCode calls every
 // export of a file as a plugin.
-func (f File) content(h agent.Hooks) []byte {
+func (f File) Content(h agent.Hooks) []byte {
 	values := agent.Raw(installed{h.Program, h.Home, f.Agent, h.Gate, h.Gate && h.Strict})
 	shared := strings.ReplaceAll(bridge, "\nexport ", "\n")
 	shared = strings.Replace(shared, declaration, definition+string(values)+";", 1)
@@ -63,7 +63,7 @@ func (f File) Install(h agent.Hooks) (agent.Plan, error) {
 		return agent.Plan{}, hint.Wrap(fmt.Errorf("%s is not purser's, and was left as it is", f.Path),
 			"rename it, then run `purser install %s` again", f.Agent)
 	}
-	after := f.content(h)
+	after := f.Content(h)
 	if bytes.Equal(before, after) {
 		return agent.Plan{}, nil
 	}
@@ -93,7 +93,7 @@ func (f File) Inspect() (agent.Setup, error) {
 	command := settings.NewCommand(hooks, f.Agent)
 	command.Gate = hooks.Gate
 	s := agent.Setup{Hooks: &hooks, Files: []string{f.Path}, Probe: command.Args()}
-	if !bytes.Equal(content, f.content(hooks)) {
+	if !bytes.Equal(content, f.Content(hooks)) {
 		s.Problems = []string{fmt.Sprintf("%s was edited, or written by another version of purser; run `purser install %s`", f.Path, f.Agent)}
 	}
 	return s, nil

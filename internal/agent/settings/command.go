@@ -57,11 +57,16 @@ func (c Command) Line(shell Shell) string {
 	if shell == GitBash {
 		c.Program, c.Home = strings.ReplaceAll(c.Program, `\`, "/"), strings.ReplaceAll(c.Home, `\`, "/")
 	}
-	words := c.Args()
-	for i, word := range words {
-		words[i] = shell.Quote(word)
+	return shell.Line(c.Args())
+}
+
+// Line returns a line that runs a program with arguments.
+func (s Shell) Line(args []string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = s.Quote(arg)
 	}
-	if shell == PowerShell { // which takes a quoted first word for a string
+	if s == PowerShell { // which takes a quoted first word for a string
 		return "& " + strings.Join(words, " ")
 	}
 	return strings.Join(words, " ")

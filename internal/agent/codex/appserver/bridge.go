@@ -1,0 +1,213 @@
+package appserver
+
+import (
+	"context"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/purser-project/purser/internal/agent/jsonl"
+)
+
+// A Thread is a conversation that the terminal has turned to.
+type Thread struct {
+	ID, Path string
+	// Method is the terminal's request that showed it.
+	Method string
+	Busy   bool
+}
+
+// A Bridge passes every message between terminal and server unchanged. A second client
+// could not tell which of the server's threads is on the screen.
+type Bridge struct {
+	// URL is where the terminal connects.
+	URL string
+
+	server, token string
+	opened        func(Thread)
+	patience      time.Duration
+	http          *http.Server
+	closing       context.Context
+	stop          context.CancelFunc
+
+	mu      sync.Mutex
+	threads map[string]Thread // the user's own: not sub-agents', nor those that write a title
+	turns   map[string]string // the running turn of each thread
+	current string
+	via     *connection // that of the current thread, while it lasts
+	changed chan struct{}
+	calls   int
+}
+
+// A connection is one of the terminal's.
+type connection struct {
+	server *websocket.Conn
+	ended  <-chan struct{}
+	// By JSON-RPC id, under the bridge's lock: the terminal's requests that open a thread, and ours.
+	opening map[string]string
+	waiting map[string]chan<- *failure
+}
+
+// A message has what the bridge reads of JSON-RPC.
+type message struct {
+	ID     jsontext.Value `json:"id"`
+	Method string         `json:"method"`
+	Params struct {
+		Thread string `json:"threadId"`
+		Turn   struct {
+			ID string `json:"id"`
+		} `json:"turn"`
+	} `json:"params"`
+	Result struct {
+		Thread struct {
+			ID        string `json:"id"`
+			Path      string `json:"path"`
+			Parent    string `json:"parentThreadId"`
+			Ephemeral bool   `json:"ephemeral"`
+		} `json:"thread"`
+	} `json:"result"`
+	Error *failure `json:"error"`
+}
+
+// Listen serves the terminal on loopback. opened is called before the terminal or the server
+// can act in a thread that has become the current one.
+func Listen(server, token string, opened func(Thread)) (*Bridge, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	b := &Bridge{
+		URL: "ws://" + listener.Addr().String(), server: server, token: token, opened: opened, patience: 45 * time.Second,
+		threads: map[string]Thread{}, turns: map[string]string{}, changed: make(chan struct{}),
+	}
+	b.closing, b.stop = context.WithCancel(context.Background())
+	b.http = &http.Server{Handler: http.HandlerFunc(b.serve), ReadHeaderTimeout: time.Minute}
+	go b.http.Serve(listener) //nolint:errcheck // it ends with Close
+	return b, nil
+}
+
+// Close drops the connections, and reports whether a turn was running.
+func (b *Bridge) Close() (busy bool) {
+	b.stop()
+	b.http.Close()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.turns) > 0
+}
+
+func (b *Bridge) serve(w http.ResponseWriter, r *http.Request) {
+	bearer := "Bearer " + b.token
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(bearer)) != 1 {
+		http.Error(w, "wrong token", http.StatusUnauthorized)
+		return
+	}
+	ctx, end := context.WithCancel(b.closing)
+	defer end()
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {bearer}}}
+	server, _, err := websocket.Dial(ctx, b.server, options) //nolint:bodyclose // Dial has
+	if err != nil {
+		http.Error(w, "the app server is gone", http.StatusBadGateway)
+		return
+	}
+	defer server.CloseNow() //nolint:errcheck // nothing is left to say
+	terminal, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return
+	}
+	defer terminal.CloseNow() //nolint:errcheck // nothing is left to say
+	c := &connection{server: server, ended: ctx.Done(), opening: map[string]string{}, waiting: map[string]chan<- *failure{}}
+	pass := func(from, to *websocket.Conn, read func(*connection, *message) (forward bool)) {
+		defer end()
+		from.SetReadLimit(-1) // the two have their own
+		for {
+			kind, data, err := from.Read(ctx)
+			if err != nil {
+				return
+			}
+			var m message
+			_ = jsonl.Decode(data, &m) // what has another shape is not for us
+			if read(c, &m) && to.Write(ctx, kind, data) != nil {
+				return
+			}
+		}
+	}
+	var both sync.WaitGroup
+	both.Go(func() { pass(terminal, server, b.fromTerminal) })
+	both.Go(func() { pass(server, terminal, b.fromServer) })
+	both.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.via == c {
+		b.via = nil
+	}
+}
+
+func (b *Bridge) fromTerminal(c *connection, m *message) bool {
+	switch m.Method {
+	case "thread/start", "thread/resume", "thread/fork":
+		b.mu.Lock()
+		c.opening[string(m.ID)] = m.Method
+		b.mu.Unlock()
+	case "turn/start", "turn/steer":
+		b.turnTo(c, m.Params.Thread, m.Method)
+	}
+	return true
+}
+
+func (b *Bridge) fromServer(c *connection, m *message) bool {
+	id, t, opens := string(m.ID), m.Result.Thread, ""
+	b.mu.Lock()
+	switch m.Method {
+	case "turn/started":
+		b.turns[m.Params.Thread] = m.Params.Turn.ID
+		b.signal()
+	case "turn/completed", "thread/closed":
+		delete(b.turns, m.Params.Thread)
+		b.signal()
+	case "": // an answer
+		if answer, waits := c.waiting[id]; waits {
+			answer <- m.Error
+			delete(c.waiting, id)
+		}
+		if method, asked := c.opening[id]; asked && t.ID != "" && !t.Ephemeral && t.Parent == "" {
+			b.threads[t.ID], opens = Thread{ID: t.ID, Path: t.Path}, method
+		}
+		delete(c.opening, id)
+	}
+	b.mu.Unlock()
+	if opens != "" {
+		b.turnTo(c, t.ID, opens)
+	}
+	return m.Method != "" || !strings.HasPrefix(id, ourID)
+}
+
+// turnTo makes a thread the current one, if it is the user's own.
+func (b *Bridge) turnTo(c *connection, thread, method string) {
+	b.mu.Lock()
+	t, known := b.threads[thread]
+	t.Method, t.Busy = method, b.turns[thread] != ""
+	moves := thread != b.current
+	b.mu.Unlock()
+	if !known {
+		return
+	}
+	if moves {
+		b.opened(t)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.current, b.via = thread, c
+	b.signal()
+}
+
+// signal wakes a delivery that waits. The caller holds mu.
+func (b *Bridge) signal() {
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
