@@ -74,7 +74,12 @@ async def run_conformance(
     """
     with tempfile.TemporaryDirectory() as folder:
         name = adapter if isinstance(adapter, str) else _export(adapter, folder)
-        options = {"python": sys.executable, "entry": entry, "provider": provider, "only": ",".join(only)}
+        options = {
+            "python": sys.executable,
+            "entry": entry,
+            "provider": provider,
+            "only": ",".join(only),
+        }
         process = await asyncio.create_subprocess_exec(
             *(_binary(), "harness", "test", name, "--json"),
             *(f"--{option}={value}" for option, value in options.items() if value),

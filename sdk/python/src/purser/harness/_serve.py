@@ -84,7 +84,9 @@ class _Server:
     def handle(self, message: Json) -> None:
         method, params = message["method"], message.get("params") or {}
         if method == "log":
-            if params["from"] == 0 and self._tools._over:  # a view that was kept stays its session's
+            if (
+                params["from"] == 0 and self._tools._over
+            ):  # a view that was kept stays its session's
                 self._events = EventStream()
             self._events._update(params["from"], params["events"] or [])
         elif method == "cancel":

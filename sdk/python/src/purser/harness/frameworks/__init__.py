@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 from purser._errors import PurserError
 from purser.harness._registry import import_object, reason
@@ -54,12 +54,13 @@ class _Framework:
     def _load(self, agent: AgentConfig, tools: list[Any]) -> Job:
         """In a thread, since a user's module may block, or run a loop of its own."""
         if not agent.entry and not agent.model.id:
-            raise PurserError(f"{self.name} needs your own agent, as --entry app:NAME, or a --model")
+            raise PurserError(
+                f"{self.name} needs your own agent, as --entry app:NAME, or a --model"
+            )
         module = import_module(self._module)
         ours = [module.native_tool(tool) for tool in tools]
         if not agent.entry:
-            job: Job = module.prepare(module.default(agent, ours), {}, ours)
-            return job
+            return cast(Job, module.prepare(module.default(agent, ours), {}, ours))
         try:
             found = import_object(agent.entry)
             if inspect.isroutine(found) or inspect.isclass(found):
@@ -67,8 +68,7 @@ class _Framework:
         except Exception as error:
             raise PurserError(f"the entry {agent.entry} did not load: {reason(error)}") from error
         found, options = found if isinstance(found, tuple) else (found, {})
-        job = module.prepare(found, dict(options), ours)
-        return job
+        return cast(Job, module.prepare(found, dict(options), ours))
 
 
 def _make(factory: Callable[..., Any], **offers: Callable[[], Any]) -> Any:

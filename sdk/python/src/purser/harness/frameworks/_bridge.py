@@ -83,7 +83,7 @@ def patch(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 def patch_family(base: type, wrappers: dict[str, Callable[..., Any]]) -> None:
     """`patch` a class and each that overrides it, now or later."""
 
-    def patch_all(owner: type) -> None:
+    def patch_all(owner: Any) -> None:
         for name in wrappers.keys() & vars(owner).keys():
             patch(owner, name, wrappers[name])
         for child in owner.__subclasses__():
@@ -91,7 +91,7 @@ def patch_family(base: type, wrappers: dict[str, Callable[..., Any]]) -> None:
 
     inherited = vars(base).get("__init_subclass__")
 
-    def born(child: Any, **options: Any) -> None:
+    def born(child: Any, /, **options: Any) -> None:
         if inherited:
             inherited.__func__(child, **options)
         else:

@@ -21,9 +21,15 @@ from purser.harness.frameworks._bridge import Pending, framework_loop, patch, pa
 from purser.harness.frameworks._log import Call, Reply, usage
 from purser.harness.frameworks._turn import Asking, Turn, current
 
-_PARAMETERS = (
-    "messages tools callbacks available_functions from_task from_agent response_model".split()
-)
+_PARAMETERS = [
+    "messages",
+    "tools",
+    "callbacks",
+    "available_functions",
+    "from_task",
+    "from_agent",
+    "response_model",
+]
 
 
 class _Request:
@@ -88,12 +94,18 @@ class _Request:
         match self.asking.recalled:
             case {"calls": calls}:
                 return [
-                    {"id": id, "type": "function", "function": {"name": name, "arguments": _raw(input)}}
+                    {
+                        "id": id,
+                        "type": "function",
+                        "function": {"name": name, "arguments": _raw(input)},
+                    }
                     for id, name, input in calls
                 ]
             case {"model": text}:
-                form = self.given.get("response_model") or getattr(self.llm, "response_format", None)
-                return form.model_validate_json(text) if isinstance(form, type) else text
+                form: Any = self.given.get("response_model") or getattr(
+                    self.llm, "response_format", None
+                )
+                return form.model_validate_json(text) if hasattr(form, "model_fields") else text
         return self.asking.recalled["value"]
 
 

@@ -75,9 +75,14 @@ class _Use:
     def call(self, func: Any) -> Pending[Outcome]:
         tool, input = self.tool, self.input
         if isinstance(tool, _Ours):
-            func, input = None, {k: v for k, v in input.items() if v is not None or k in tool.required}
+            func, input = (
+                None,
+                {k: v for k, v in input.items() if v is not None or k in tool.required},
+            )
         name = sanitize_tool_name(tool.name)
-        return running().call(name, self.input, None, func, instead=(name if func else tool.name, input))
+        return running().call(
+            name, self.input, None, func, instead=(name if func else tool.name, input)
+        )
 
     def returned(self, value: Any) -> ToolResult:
         self._value, self._text = value, self.tool.format_output_for_agent(value)

@@ -113,7 +113,11 @@ def _reply(result: ChatResult) -> Reply:
             used.get("input_tokens", 0),
             used.get("output_tokens", 0),
             cache.get("cache_read") or 0,
-            sum(n or 0 for key, n in cache.items() if key.startswith(("cache_creation", "ephemeral"))),
+            sum(
+                n or 0
+                for key, n in cache.items()
+                if key.startswith(("cache_creation", "ephemeral"))
+            ),
         ),
     )
 
@@ -124,7 +128,12 @@ def _recalled(asking: Asking) -> ChatResult:
 
 
 def _generate(
-    original: Any, model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
+    original: Any,
+    model: Any,
+    messages: Any,
+    stop: Any = None,
+    run_manager: Any = None,
+    **options: Any,
 ) -> Any:
     if not (turn := current()) or _asking.get():
         return original(model, messages, stop, run_manager, **options)
@@ -138,7 +147,12 @@ def _generate(
 
 
 async def _agenerate(
-    original: Any, model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
+    original: Any,
+    model: Any,
+    messages: Any,
+    stop: Any = None,
+    run_manager: Any = None,
+    **options: Any,
 ) -> Any:
     if not (turn := current()) or _asking.get():
         return await original(model, messages, stop, run_manager, **options)

@@ -26,7 +26,7 @@ class _Ours(BaseTool):
 
 
 def native_tool(tool: ToolDescriptor) -> BaseTool:
-    schema = {"properties": {}} | tool.schema
+    schema = {"properties": Json()} | tool.schema
     return _Ours(name=tool.name, description=tool.description, args_schema=schema)
 
 
@@ -145,7 +145,11 @@ class _Use:
         if self.ours or result.is_error:
             value: Any = text
         elif self.id is None or text.startswith(_MARK):
-            value = self._value if unchanged and not isinstance(self._value, ToolMessage) else _read(text)
+            value = (
+                self._value
+                if unchanged and not isinstance(self._value, ToolMessage)
+                else _read(text)
+            )
         else:
             value = text
         if self.id is None or not isinstance(value, str):
@@ -170,10 +174,14 @@ def _run(original: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **option
         except GraphInterrupt as error:
             return use.interrupted(error)
 
-    return use.value(running().call(tool.name, use.input, use.id, None if use.ours else func).wait())
+    return use.value(
+        running().call(tool.name, use.input, use.id, None if use.ours else func).wait()
+    )
 
 
-async def _arun(original: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **options: Any) -> Any:
+async def _arun(
+    original: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **options: Any
+) -> Any:
     if not current():
         return await original(tool, tool_input, *args, **options)
     use = _Use(tool, tool_input, options)

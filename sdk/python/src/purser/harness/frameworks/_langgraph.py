@@ -152,7 +152,9 @@ def _messages(turn: Turn) -> Iterator[BaseMessage]:
         yield AIMessage(said.text, tool_calls=calls)
         for call in said.calls:
             status = "error" if call.result.is_error else "success"
-            yield ToolMessage(shown(call.result), tool_call_id=call.id, name=call.name, status=status)
+            yield ToolMessage(
+                shown(call.result), tool_call_id=call.id, name=call.name, status=status
+            )
     yield HumanMessage(turn.log.prompt)
 
 

@@ -62,7 +62,9 @@ def note(event: Event) -> Json:
 
 def calls_of(message: Event) -> list[Call]:
     blocks = message.payload.get("content") or ()
-    return [Call(b["id"], b["name"], b.get("input") or {}) for b in blocks if b["type"] == "tool_use"]
+    return [
+        Call(b["id"], b["name"], b.get("input") or {}) for b in blocks if b["type"] == "tool_use"
+    ]
 
 
 @dataclass
@@ -88,7 +90,9 @@ def read(events: list[Event]) -> Log:
             run.append(Said("user", event.text))
             log.answers.append(event.text)
             log.finished = asked = False
-        elif event.type == "user.message" or (event.type == "pause_turn" and "prompt" in note(event)):
+        elif event.type == "user.message" or (
+            event.type == "pause_turn" and "prompt" in note(event)
+        ):
             log.history += run
             log.start, log.prompt = event.seq, event.text or note(event)["prompt"]
             log.answers, log.replies, log.finished = [], [], False

@@ -102,7 +102,9 @@ def _returned(call: Call) -> ToolReturnPart:
 class _Recorded(WrapperModel):
     """Streams each reply into the log, or reads it from there."""
 
-    async def request(self, messages: list[ModelMessage], *args: Any, **kwargs: Any) -> ModelResponse:
+    async def request(
+        self, messages: list[ModelMessage], *args: Any, **kwargs: Any
+    ) -> ModelResponse:
         request = [getattr(part, "content", None) for part in messages[-1].parts]
         with await running().ask(self.model_name, request) as asking:
             if asking.recalled:
@@ -177,7 +179,9 @@ class _Gated(WrapperToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, Any]:
         own = await self.wrapped.get_tools(ctx)
-        return own | {k: tool for k, tool in (await self.ours.get_tools(ctx)).items() if k not in own}
+        return own | {
+            k: tool for k, tool in (await self.ours.get_tools(ctx)).items() if k not in own
+        }
 
     async def call_tool(self, name: str, tool_args: Json, ctx: RunContext[Any], tool: Any) -> Any:
         async def func() -> ToolResult:
@@ -187,7 +191,9 @@ class _Gated(WrapperToolset[Any]):
                 return text_result(str(error), "model_retry")
             except ToolFailed as error:
                 return text_result(error.message, "unknown")
-            values = [value.return_value, value.content] if isinstance(value, ToolReturn) else [value]
+            values = (
+                [value.return_value, value.content] if isinstance(value, ToolReturn) else [value]
+            )
             parts = [ToolReturnPart(name, each) for each in values if each is not None]
             return text_result("\n".join(part.model_response_str() for part in parts))
 
@@ -202,7 +208,7 @@ class _Gated(WrapperToolset[Any]):
 
 @dataclass
 class _Purser(AbstractCapability[Any]):
-    """Innermost, so that the user's hooks see a reply from the log as they saw it from the model."""
+    """Innermost, so that the user's hooks get a reply from the log as they got it at first."""
 
     tools: list[Tool[Any]]
 

@@ -117,7 +117,9 @@ class Turn:
                 body.exception()  # or asyncio would report it
             for task in self._tasks:
                 task.cancel()
-        failure = self._held or (RuntimeError("the run was cancelled") if body.cancelled() else body.exception())
+        failure = self._held or (
+            RuntimeError("the run was cancelled") if body.cancelled() else body.exception()
+        )
         if failure:
             self._voice.kept = [event for event in self._voice.kept if event.type != "error"]
         else:
@@ -196,12 +198,20 @@ class Turn:
         content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
         for call in reply.calls:
             id, input = self._replay.fresh_id(call.id), plain(call.input)
-            content.append({"type": "tool_use", "id": id, "name": call.name[:200] or "?", "input": input})
+            content.append(
+                {"type": "tool_use", "id": id, "name": call.name[:200] or "?", "input": input}
+            )
         stop = "tool_use" if reply.calls else "max_tokens" if reply.cut else CONTINUE
         message = Event(
             type="assistant.message",
-            payload={"content": content, "stop_reason": stop, "model": reply.model, "usage": reply.usage},
-            metadata=asking.note | {"ids": [call.id for call in reply.calls], "reply": reply.native},
+            payload={
+                "content": content,
+                "stop_reason": stop,
+                "model": reply.model,
+                "usage": reply.usage,
+            },
+            metadata=asking.note
+            | {"ids": [call.id for call in reply.calls], "reply": reply.native},
         )
         thought = [Event(type="assistant.thinking", payload={"content": reply.thinking})]
         await self._voice.say(asking, [*(thought if reply.thinking else ()), message])
@@ -228,7 +238,12 @@ class Turn:
         return self._submit(self._call(name, plain(input), given_id, func, instead))
 
     async def _call(
-        self, name: str, input: Json, given_id: str | None, func: Any, instead: tuple[str, Json] | None
+        self,
+        name: str,
+        input: Json,
+        given_id: str | None,
+        func: Any,
+        instead: tuple[str, Json] | None,
     ) -> Outcome:
         outer = _within.get()
         id, for_model = self._replay.id_for(name, input, given_id, "".join(outer[-1:]))

@@ -71,7 +71,12 @@ class Voice:
 
     def last_word(self, answer: str, asks: bool) -> None:
         message = self.kept[-1] if self.kept else None
-        if message and not asks and "content" in message.payload and message.text.strip() == answer.strip():
+        if (
+            message
+            and not asks
+            and "content" in message.payload
+            and message.text.strip() == answer.strip()
+        ):
             self.kept[-1] = replace(message, payload=message.payload | {"stop_reason": "end_turn"})
             return
         payload = {"content": [{"type": "text", "text": answer}], "stop_reason": "end_turn"}
