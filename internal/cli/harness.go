@@ -52,7 +52,7 @@ func harnesses(cfg *config.Config) func(context.Context, *runner.Agent) (harness
 }
 
 func (a *app) harnessCommand() *cobra.Command {
-	return parent("harness", "List the loops that can run an agent, and test one", a.harnessListCommand(), a.harnessServeCommand())
+	return parent("harness", "List the loops that can run an agent, and test one", a.harnessListCommand(), a.harnessTestCommand(), a.harnessServeCommand())
 }
 
 func (a *app) harnessListCommand() *cobra.Command {
