@@ -130,6 +130,8 @@ var ErrUncertain = errors.New("it may or may not have arrived")
 type Request struct {
 	ID   string `json:"id"`
 	Text string `json:"text"`
+	// Lane, if set, makes [Link.Offer] wait for a caller of URL/take?lane=LANE.
+	Lane string `json:"-"`
 }
 
 const requestLabel = "[purser request "

@@ -105,7 +105,7 @@ func (t *talk) hooks(ctx context.Context, self string) (*agent.Hooks, error) {
 		return h, nil
 	} else if _, gates := t.talker.(agent.Gater); !gates {
 		return nil, fmt.Errorf("%s has no hook that can stop a tool call", t.talker.Info().Title)
-	} else if err := gate.CheckPolicy(t.cfg, project); err != nil {
+	} else if err := gate.CheckPolicy(t.cfg, ""); err != nil {
 		return nil, hint.Wrap(err, "every call would be denied; mend the policy first")
 	}
 	var err error

@@ -67,6 +67,10 @@ func (Adapter) Present(m agent.Machine) bool {
 
 // Install implements [agent.Hooker].
 func (a Adapter) Install(m agent.Machine, h agent.Hooks) (agent.Plan, error) {
+	return a.holdHooks(m, a.wanted(m, h))
+}
+
+func (a Adapter) wanted(m agent.Machine, h agent.Hooks) []settings.Hook {
 	shell := hookShell(m)
 	hooks := settings.Wanted(h, a.Info().Name, shell, triggers())
 	if shell == settings.PowerShell { // said outright, in case Git Bash comes later
@@ -74,7 +78,7 @@ func (a Adapter) Install(m agent.Machine, h agent.Hooks) (agent.Plan, error) {
 			hooks[i].Shell = "powershell"
 		}
 	}
-	return a.holdHooks(m, hooks)
+	return hooks
 }
 
 // Uninstall implements [agent.Hooker].

@@ -94,11 +94,16 @@ type offer struct {
 	outcome chan error
 }
 
+func (l *Link) lane(name string) chan *offer {
+	lane, _ := l.lanes.LoadOrStore(name, make(chan *offer))
+	return lane.(chan *offer)
+}
+
 // Offer implements [agent.Link].
 func (l *Link) Offer(ctx context.Context, r agent.Request) error {
 	o := &offer{r, make(chan error, 1)}
 	select {
-	case l.offers <- o:
+	case l.lane(r.Lane) <- o:
 	case <-ctx.Done():
 		return errors.New("the agent did not ask for it")
 	case <-time.After(takeTime):
@@ -116,7 +121,7 @@ func (l *Link) Offer(ctx context.Context, r agent.Request) error {
 func (l *Link) serveTake(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, io.LimitReader(r.Body, 1<<20)) // or the server would not notice that the taker has gone
 	select {
-	case o := <-l.offers:
+	case o := <-l.lane(r.URL.Query().Get("lane")):
 		l.mu.Lock()
 		l.offered.put(o.ID, &offer{outcome: o.outcome})
 		l.mu.Unlock()

@@ -28,7 +28,7 @@ var ErrOtherSession = errors.New("the event is another session's")
 // A Link is a [voice.Agent] and an [agent.Link]. It is safe for concurrent use.
 type Link struct {
 	log     func(error)
-	offers  chan *offer
+	lanes   sync.Map // of chan *offer, by name
 	closing context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -56,7 +56,7 @@ type request struct {
 
 // New returns a link that holds events back until [Link.Attach].
 func New(f *filter.Filter, log func(error)) *Link {
-	l := &Link{filter: f, log: log, offers: make(chan *offer), ready: make(chan struct{})}
+	l := &Link{filter: f, log: log, ready: make(chan struct{})}
 	l.closing, l.stop = context.WithCancel(context.Background())
 	return l
 }
