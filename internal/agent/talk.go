@@ -13,6 +13,8 @@ type Talker interface {
 	Hooker
 	// Profile describes the agent, and says what of its events the voice needs.
 	Profile() Profile
+	// Observer returns the part of a run that needs no agent, for replaying a recording.
+	Observer() Observer
 	// Screen looks at the user's arguments, before anything else is done. It reports
 	// whether they ask for no conversation (help, signing in), so that the agent is run
 	// bare, and otherwise which of them would hide the agent from us.
@@ -102,16 +104,21 @@ type Link interface {
 	Log(err error)
 }
 
-// A Run is one agent at work. Hear, Line and Answer are called one at a time, in the order of
-// the events, and must not wait. Deliver is called meanwhile, for one request at a time.
-type Run interface {
-	// Command returns all the arguments and the environment for [Launch.Program], which the core
-	// runs in the user's terminal.
-	Command() (args, env []string)
+// An Observer reads one run's events.
+type Observer interface {
 	// Hear reads what a hook or an extension has sent. An observation with no Name is dropped.
 	Hear(payload []byte) (Observation, error)
 	// Line reads a line that the followed transcript has gained. Most tell nothing new.
 	Line(line []byte) []Observation
+}
+
+// A Run is one agent at work. Hear, Line and Answer are called one at a time, in the order of
+// the events, and must not wait. Deliver is called meanwhile, for one request at a time.
+type Run interface {
+	Observer
+	// Command returns all the arguments and the environment for [Launch.Program], which the core
+	// runs in the user's terminal.
+	Command() (args, env []string)
 	// Answer returns what the sender of an event of this session gets back, or nil. vouch says
 	// that the event is the first to show back one of our requests, with its id and its text.
 	Answer(o Observation, vouch bool) []byte

@@ -35,6 +35,15 @@ type run struct {
 	pending  []*pending
 }
 
+func newRun() *run {
+	r := &run{idle: true, ended: map[string]bool{}, sessions: map[string]bool{}, began: time.Now()}
+	r.closing, r.stop = context.WithCancel(context.Background())
+	return r
+}
+
+// Observer implements [agent.Talker].
+func (Adapter) Observer() agent.Observer { return newRun() }
+
 func (r *run) Command() (args, env []string) { return r.args, r.env }
 
 func (r *run) Hear(payload []byte) (agent.Observation, error) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/purser-project/purser/internal/agent"
 )
@@ -157,8 +156,8 @@ func (a Adapter) Launch(_ context.Context, l agent.Launch) (agent.Run, error) {
 		}
 		l.Hooks = installed.Hooks
 	}
-	r := &run{link: l.Link, env: l.Env, idle: true, ended: map[string]bool{}, sessions: map[string]bool{}, logs: logFolder(l.Machine), began: time.Now()}
-	r.closing, r.stop = context.WithCancel(context.Background())
+	r := newRun()
+	r.link, r.env, r.logs = l.Link, l.Env, logFolder(l.Machine)
 	files := map[string]any{"settings.json": map[string]any{"hooks": a.runHooks(l)}}
 	if r.channel = l.Machine.Getenv("PURSER_CLAUDE_CHANNEL") != "0"; r.channel {
 		server := map[string]any{"command": l.Relay[0], "args": slices.Concat(l.Relay[1:], []string{channelRole})}

@@ -42,6 +42,9 @@ func hookEvents() []string {
 	}
 }
 
+// Observer implements [agent.Talker].
+func (Adapter) Observer() agent.Observer { return observer{} }
+
 // An observer reads a running Codex's hooks and rollout.
 type observer struct{}
 

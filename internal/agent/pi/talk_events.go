@@ -30,6 +30,9 @@ func rows() []agent.Row {
 	}
 }
 
+// Observer implements [agent.Talker].
+func (Adapter) Observer() agent.Observer { return &observer{} }
+
 // An observer reads what talk.ts posts, and the model's replies in the session file.
 type observer struct {
 	running bool
