@@ -5,7 +5,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/canon"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
 )
 
 // BuildFirstBlock does as an indexer does, and stops just short of storing the block.
@@ -69,6 +72,32 @@ func FuzzPage(f *testing.F) {
 		all().intersect(junk, int(low%4))
 		if got := all(); !got.intersect(appendSet(appendSet(nil, set{high, 0}), set{low, high}), 1) || got[0] != low || got[1] != high {
 			t.Fatalf("read back as %x", got)
+		}
+	})
+}
+
+func FuzzAGlanceMissesNothing(f *testing.F) {
+	for _, result := range []string{
+		`"Order\nPRICE\tshelf"`, `["order",7,"price "," shelf"]`, `{"order":{"price":"shelf"}}`, `"or\u001b[1mder price"`,
+		`[{"type":"text","text":"a order"},{"type":"image"},{"type":"text","text":"price b"}]`, `[1 , 2,true,"x"]`, `"AZ @[ Été Zebra crossing"`, `{"exit_code":12,"output":"no file"}`, `"a  b\r\nc"`,
+	} {
+		f.Add(result)
+	}
+	f.Fuzz(func(t *testing.T, result string) {
+		text, err := canon.Append(nil, []byte(result))
+		if err != nil {
+			t.Skip()
+		}
+		result = string(text)
+		row := format.Row{Kind: capsule.KindCall, Canonical: []byte(`{"execution":{"tool_calls":[{"arguments":` + result + `,"result":` + result + `}]}}`)}
+		for _, field := range read(row).fields {
+			for from := range min(len(field.folded), 40) {
+				for to := from; to <= min(len(field.folded), 40); to++ {
+					if term := field.folded[from:to]; (&matcher{phrases: plainPhrases([]string{term})}).rulesOut(row.Canonical) {
+						t.Fatalf("%q is in %s", term, result)
+					}
+				}
+			}
 		}
 	})
 }

@@ -64,10 +64,12 @@ func (q *Query) Check() error {
 	return nil
 }
 
-// A matcher is a query made ready for one snapshot.
+// A matcher is a query made ready for one snapshot. It serves one goroutine.
 type matcher struct {
 	terms        []string // folded
 	phrase       string   // all of them in a row
+	phrases      [][][]byte
+	lowered      []byte // room for rulesOut
 	kinds        kinds
 	tool         string
 	toolDigest   uint16
@@ -87,6 +89,7 @@ func newMatcher(r *ledger.Reader, q Query) (*matcher, error) {
 	}
 	m.phrase = strings.Join(m.terms, " ")
 	m.terms = slices.Compact(slices.Sorted(slices.Values(m.terms)))
+	m.phrases = plainPhrases(m.terms)
 	if len(q.Kinds) == 0 {
 		q.Kinds = Kinds()
 	}
@@ -129,6 +132,8 @@ func (m *matcher) admits(e entry) bool {
 // confirm returns a row's capsule if it is a hit, with only the text that was asked for.
 func (m *matcher) confirm(row format.Row) *Capsule {
 	if at := row.At.UnixMicro(); at < m.since || at > m.until || m.sessions != nil && !m.sessions[[2]string{row.Agent, row.Session}] {
+		return nil
+	} else if m.rulesOut(row.Canonical) {
 		return nil
 	}
 	c := read(row)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/purser-project/purser/capsule"
@@ -155,14 +156,10 @@ func (x *Index) each(ctx context.Context, r *ledger.Reader, m *matcher, fn func(
 		}
 		round := blocks[:min(n, len(blocks))]
 		blocks = blocks[len(round):]
-		for _, b := range round {
-			failure := s.lookUp(ctx, b, probes, func(leaf int64, e entry) {
-				if m.admits(e) {
-					w.queue = append(w.queue, candidate{at: e.at, leaf: leaf})
-				}
-			})
-			if failure != nil && err == nil {
-				x.note(b, failure)
+		found, failures := s.candidates(ctx, round, probes, m)
+		for i, b := range round {
+			if w.queue = append(w.queue, found[i]...); failures[i] != nil && err == nil {
+				x.note(b, failures[i])
 				err = w.scan(b.from, b.to())
 			}
 		}
@@ -174,6 +171,29 @@ func (x *Index) each(ctx context.Context, r *ledger.Reader, m *matcher, fn func(
 		return nil
 	}
 	return err
+}
+
+// candidates looks the probes up in each of the blocks, on two cores.
+func (s *store) candidates(ctx context.Context, blocks []*block, probes []uint16, m *matcher) (found [][]candidate, failures []error) {
+	found, failures = make([][]candidate, len(blocks)), make([]error, len(blocks))
+	look := func(from, to int) {
+		for i := from; i < to; i++ {
+			failures[i] = s.lookUp(ctx, blocks[i], probes, func(leaf int64, e entry) {
+				if m.admits(e) {
+					found[i] = append(found[i], candidate{at: e.at, leaf: leaf})
+				}
+			})
+		}
+	}
+	var other sync.WaitGroup
+	half := 0
+	if len(blocks) >= 8 { // fewer are not worth a second connection
+		half = len(blocks) / 2
+		other.Go(func() { look(0, half) })
+	}
+	look(half, len(blocks))
+	other.Wait()
+	return found, failures
 }
 
 // scan queues the hits among leaves that the index does not cover.
