@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -64,7 +65,12 @@ func (s *Sealer) Seal(ctx context.Context, actions []api.Action) ([]api.ActionRe
 	s.operator = Operator(s.Config, s.Ledger.Keys())
 	for ctx.Err() == nil {
 		b := batch{Sealer: s, write: w, byID: map[string]*ledger.Statement{}, byKey: map[string]int{}}
-		err := s.Ledger.View(ctx, func(r *ledger.Reader) error { return b.plan(r, actions) })
+		var err error
+		if slices.ContainsFunc(actions, func(a api.Action) bool { return a.Key != "" || a.Confirms != "" }) {
+			err = s.Ledger.View(ctx, func(r *ledger.Reader) error { return b.plan(r, actions) })
+		} else {
+			err = b.plan(nil, actions)
+		}
 		if err != nil || len(b.write.Specs) == 0 {
 			return b.receipts, err
 		}
@@ -94,12 +100,16 @@ type batch struct {
 	byKey    map[string]int // places in receipts
 }
 
-func (b *batch) plan(r *ledger.Reader, actions []api.Action) error {
-	chain, exists, err := r.Chain(b.write.Agent, b.write.Session)
-	if err != nil {
-		return err
-	} else if exists && b.Owner != "" && chain.Owner != b.Owner {
-		return ledger.ErrNotOwner
+// plan needs a reader only for statements that have a key or a parent.
+func (b *batch) plan(r *ledger.Reader, actions []api.Action) (err error) {
+	var chain format.Chain
+	if r != nil {
+		var exists bool
+		if chain, exists, err = r.Chain(b.write.Agent, b.write.Session); err != nil {
+			return err
+		} else if exists && b.Owner != "" && chain.Owner != b.Owner {
+			return ledger.ErrNotOwner
+		}
 	}
 	for i, in := range actions {
 		if len(in.Key) > 1000 {
