@@ -3,8 +3,6 @@ package sqlite
 import (
 	"context"
 
-	"github.com/gofrs/flock"
-
 	"github.com/purser-project/purser/internal/ledger/db"
 )
 
@@ -13,11 +11,11 @@ import (
 // and holds the turnstile while it does, which keeps the last writer from cutting in.
 type lock struct {
 	mine             chan struct{} // among this process's goroutines
-	turnstile, write *flock.Flock
+	turnstile, write *lockFile
 }
 
 func newLock(path string) *lock {
-	return &lock{make(chan struct{}, 1), flock.New(path + "-queue"), flock.New(path + "-lock")}
+	return &lock{make(chan struct{}, 1), newLockFile(path + "-queue"), newLockFile(path + "-lock")}
 }
 
 func (l *lock) acquire(ctx context.Context) error {
@@ -67,4 +65,17 @@ func (l *lock) try() bool {
 func (l *lock) release() {
 	_ = l.write.Unlock() // closing the file lets go in any case
 	<-l.mine
+}
+
+// close leaves the files to a wait that was given up, if one still has them.
+func (l *lock) close() {
+	if l == nil {
+		return
+	}
+	select {
+	case l.mine <- struct{}{}:
+		_, _ = l.turnstile.Close(), l.write.Close() // neither is held
+		<-l.mine
+	default:
+	}
 }

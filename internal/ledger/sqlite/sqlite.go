@@ -30,9 +30,10 @@ var (
 
 // A Store is an open ledger file.
 type Store struct {
-	path  string
-	query string // of the URI that connections open
-	lock  *lock  // nil if read-only
+	path   string
+	query  string // of the URI that connections open
+	lock   *lock  // nil if read-only
+	folder folder
 
 	mu   sync.Mutex
 	idle []*conn
@@ -203,26 +204,12 @@ func (s *Store) locked(ctx context.Context, fn func(*conn) error) error {
 
 // Update implements [db.Store]. It waits for its turn for a minute at most.
 func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
+	began := time.Now()
 	err := s.locked(ctx, func(c *conn) error { return c.transact("BEGIN IMMEDIATE", fn) })
 	if err == nil {
-		_ = s.use(fold) // what was committed is on disk, and a later write tries again
+		s.afterCommit(time.Since(began))
 	}
 	return s.explainOurs(err)
-}
-
-// foldPages is the length at which the write-ahead log is folded into the file. It
-// spans several of an import's commits, which rewrite the same pages of the indexes.
-const foldPages = 3000
-
-// fold runs outside the lock, so that no other writer waits for it. The log starts over
-// only if none commits meanwhile. At twice the length SQLite folds it within the lock.
-func fold(c *conn) error {
-	var pages int64
-	err := c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages = r.Int(1); return nil })
-	if err != nil || pages < foldPages {
-		return err
-	}
-	return c.script("PRAGMA wal_checkpoint(PASSIVE)")
 }
 
 // View implements [db.Store].
@@ -236,6 +223,8 @@ func (s *Store) View(ctx context.Context, fn func(db.Tx) error) error {
 // Scrub implements [db.Store]. SQLite's secure_delete would not do: moving rows
 // between pages leaves copies that only a rebuild removes.
 func (s *Store) Scrub(ctx context.Context) error {
+	s.folder.busy.Lock()
+	defer s.folder.busy.Unlock()
 	return s.explainOurs(s.locked(ctx, func(c *conn) error {
 		if err := c.script("VACUUM"); err != nil {
 			return err
@@ -253,6 +242,9 @@ func (s *Store) Scrub(ctx context.Context) error {
 
 // Close folds the write-ahead log into the file, if no other process has it open.
 func (s *Store) Close() (err error) {
+	s.folder.busy.Lock()
+	defer s.folder.busy.Unlock()
+	s.lock.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.idle {

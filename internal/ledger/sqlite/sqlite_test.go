@@ -124,6 +124,9 @@ func TestTheLogIsFoldedOnceItIsLongAndNoSooner(t *testing.T) {
 	const megabyte = 1 << 20
 	for n := 1; n <= 40; n++ {
 		exec(t, s, "INSERT INTO nodes (hash) VALUES (zeroblob(1048576))")
+		s.folder.commits.Store(0) // so that each commit looks, however quick it was
+		s.folder.busy.Lock()
+		s.folder.busy.Unlock() //nolint:staticcheck // it waits for the fold
 		file, log := must(os.Stat(path)).Size(), must(os.Stat(path+"-wal")).Size()
 		if n <= 10 && file > megabyte || log > 14*megabyte {
 			t.Fatalf("after %d MB the file has %d bytes and its log %d", n, file, log)

@@ -1,0 +1,46 @@
+package sqlite
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purser-project/purser/internal/ledger/db"
+)
+
+// foldPages is the length at which the write-ahead log is folded into the file. It spans
+// several of an import's commits, which rewrite the same pages of the indexes. At twice
+// the length SQLite folds it within a commit.
+const foldPages = 3000
+
+// A folder folds the log beside the writers, so that none waits for it.
+type folder struct {
+	commits atomic.Int64
+	busy    sync.Mutex
+}
+
+// afterCommit starts a fold if one is due. Small commits look only now and then.
+func (s *Store) afterCommit(took time.Duration) {
+	if s.folder.commits.Add(1)%16 != 1 && took < 2*time.Millisecond || !s.folder.busy.TryLock() {
+		return
+	}
+	var pages int64
+	_ = s.use(func(c *conn) error { // what was committed is on disk, and a later write tries again
+		return c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages = r.Int(1); return nil })
+	})
+	if pages < foldPages {
+		s.folder.busy.Unlock()
+		return
+	}
+	go func() {
+		defer s.folder.busy.Unlock()
+		// The log starts over only once it is folded to its end, so the last few pages take the lock.
+		fold := func(c *conn) error { return c.script("PRAGMA wal_checkpoint(PASSIVE)") }
+		if s.use(fold) == nil {
+			ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+			defer cancel()
+			_ = s.locked(ctx, fold)
+		}
+	}()
+}
