@@ -79,7 +79,7 @@ func (l *Ledger) transact(ctx context.Context, drafter drafter, fn func(*appende
 }
 
 func (l *Ledger) update(ctx context.Context, fn func(*appender) error) error {
-	a := &appender{trusted: l.signed.Load(), chains: map[[2]string]*chain{}}
+	a := &appender{trusted: l.signed.Load(), ids: &l.ids, chains: map[[2]string]*chain{}}
 	err := l.store.Update(ctx, func(tx db.Tx) error {
 		a.Reader, a.marks = Reader{tx}, newMarks(tx)
 		a.locker, _ = tx.(db.Locker)
@@ -98,6 +98,7 @@ type appender struct {
 	// locker is set while other writers may be at work. The log is then left to the sequencer.
 	locker  db.Locker
 	trusted *format.Log
+	ids     *chainIDs
 	log     log
 	marks   *marks
 	chains  map[[2]string]*chain

@@ -40,6 +40,7 @@ type Ledger struct {
 	// signed is the last head that this process signed, which it need not check again.
 	signed    atomic.Pointer[format.Log]
 	line      line
+	ids       chainIDs
 	sequencer *sequencer // nil where a write extends the log itself
 	logErr    atomic.Pointer[error]
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
 )
 
 // Appends that arrive while a transaction is being made durable share the next one, so
@@ -171,6 +172,9 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 		if names := chainNames(all); !wait && len(names) > 0 {
 			a.locker.Expect(selectLog)
 			a.locker.Expect(selectChains+byName, names...)
+			if _, args := newMarks(nil).lacking(needs(all, a.ids.guess)); len(args) > 0 {
+				a.locker.Expect(selectMark, args...)
+			}
 		}
 		if group, err = a.lock(group, wait); err != nil {
 			return err
@@ -255,13 +259,42 @@ func (a *appender) prefetch(group []*request) error {
 	chains, err := a.Reader.chains(byName, names...)
 	for _, stored := range chains {
 		a.open(stored)
+		a.ids.note(stored)
 	}
-	var keys []markKey
+	a.marks.load(needs(group, func(name [2]string) *chain { return a.chains[name] })...)
+	return err
+}
+
+func needs(group []*request, find func(name [2]string) *chain) (keys []markKey) {
 	eachWrite(group, func(w *Write, drafts []*draft) {
-		if c := a.chains[[2]string{w.Agent, w.Session}]; c != nil {
+		if c := find([2]string{w.Agent, w.Session}); c != nil {
 			keys = append(keys, c.needs(w, drafts)...)
 		}
 	})
-	a.marks.load(keys...)
-	return err
+	return keys
+}
+
+// chainIDs remembers the ids of chains, so that their marks can be asked for in the first
+// round trip. A wrong guess costs only another.
+type chainIDs struct {
+	mu  sync.Mutex
+	ids map[[2]string]int64
+}
+
+func (c *chainIDs) note(stored format.Chain) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ids == nil || len(c.ids) > 4096 {
+		c.ids = map[[2]string]int64{}
+	}
+	c.ids[[2]string{stored.Agent, stored.Session}] = stored.ID
+}
+
+func (c *chainIDs) guess(name [2]string) *chain {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if id, ok := c.ids[name]; ok {
+		return &chain{Chain: format.Chain{ID: id}}
+	}
+	return nil
 }

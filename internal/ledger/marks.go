@@ -100,18 +100,23 @@ func newMarks(tx db.Tx) *marks {
 	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, empty: map[int64]bool{}}
 }
 
-// load fetches marks together, ahead of their use.
-func (s *marks) load(keys ...markKey) {
-	var missing []markKey
-	var args []db.Args
+const selectMark = "SELECT value FROM marks WHERE scope = $1 AND digest = $2"
+
+// lacking notes as absent the marks that are not known, and returns how to ask for them.
+func (s *marks) lacking(keys []markKey) (missing []markKey, args []db.Args) {
 	for _, key := range keys {
 		if _, ok := s.known[key]; !ok && !s.empty[key.scope] {
 			s.known[key] = nil
 			missing, args = append(missing, key), append(args, db.Args{key.scope, key.digest[:]})
 		}
 	}
-	if len(missing) > 0 && s.err == nil {
-		s.err = s.tx.Query("SELECT value FROM marks WHERE scope = $1 AND digest = $2", func(i int, r db.Row) error {
+	return missing, args
+}
+
+// load fetches marks together, ahead of their use.
+func (s *marks) load(keys ...markKey) {
+	if missing, args := s.lacking(keys); len(missing) > 0 && s.err == nil {
+		s.err = s.tx.Query(selectMark, func(i int, r db.Row) error {
 			s.known[missing[i]] = new(decodeMark(r.Bytes(0)))
 			return nil
 		}, args...)

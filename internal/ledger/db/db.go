@@ -52,7 +52,7 @@ type Locker interface {
 	// TryLock reports, for each name, whether it was free and is now held.
 	TryLock(names ...string) ([]bool, error)
 	// Expect sends a query right after the next TryLock, in the same round trip. The next
-	// Query of that text must have the same args, and gets those rows.
+	// Query of that text gets those rows, if it has the same args.
 	Expect(sql string, args ...Args)
 }
 

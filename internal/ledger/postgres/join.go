@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/purser-project/purser/internal/ledger/db"
@@ -14,8 +15,41 @@ func asOne(sql string, args []db.Args) (string, db.Args) {
 	if len(args) < 3 || !strings.HasPrefix(sql, "SELECT ") || len(args[0]) == 0 || len(args[0]) > 9 {
 		return "", nil
 	}
-	var arrays, names []string
-	columns := make(db.Args, len(args[0]))
+	arrays, columns := asArrays(args)
+	if columns == nil {
+		return "", nil
+	}
+	names := make([]string, len(columns))
+	for i := range names {
+		names[i] = fmt.Sprint("given", i+1)
+		sql = strings.ReplaceAll(sql, fmt.Sprint("$", i+1), names[i])
+	}
+	// OFFSET keeps the planner from making a join of it that reads a whole index.
+	return fmt.Sprintf("SELECT run, found.* FROM unnest(%s) WITH ORDINALITY AS runs (%s, run), LATERAL (%s OFFSET 0) AS found",
+		arrays, strings.Join(names, ", "), sql), columns
+}
+
+// insertAsOne is asOne for an INSERT whose values are its placeholders in order. Its rows
+// must not conflict with each other.
+func insertAsOne(sql string, args []db.Args) (string, db.Args) {
+	if len(args) < 3 || !strings.HasPrefix(sql, "INSERT ") {
+		return "", nil
+	}
+	places := make([]string, len(args[0]))
+	for i := range places {
+		places[i] = "$" + strconv.Itoa(i+1)
+	}
+	before, after, found := strings.Cut(sql, "VALUES ("+strings.Join(places, ", ")+")")
+	if arrays, columns := asArrays(args); found && columns != nil {
+		return before + "SELECT * FROM unnest(" + arrays + ")" + after, columns
+	}
+	return "", nil
+}
+
+// asArrays returns a typed placeholder and an array for each column, or nothing if one
+// has a NULL or two types.
+func asArrays(args []db.Args) (string, db.Args) {
+	columns, arrays := make(db.Args, len(args[0])), make([]string, len(args[0]))
 	for i := range columns {
 		var kind string
 		var ok bool
@@ -33,12 +67,9 @@ func asOne(sql string, args []db.Args) (string, db.Args) {
 		if !ok {
 			return "", nil
 		}
-		place, name := fmt.Sprint("$", i+1), fmt.Sprint("given", i+1)
-		arrays, names, sql = append(arrays, place+"::"+kind+"[]"), append(names, name), strings.ReplaceAll(sql, place, name)
+		arrays[i] = "$" + strconv.Itoa(i+1) + "::" + kind + "[]"
 	}
-	// OFFSET keeps the planner from making a join of it that reads a whole index.
-	return fmt.Sprintf("SELECT run, found.* FROM unnest(%s) WITH ORDINALITY AS runs (%s, run), LATERAL (%s OFFSET 0) AS found",
-		strings.Join(arrays, ", "), strings.Join(names, ", "), sql), columns
+	return strings.Join(arrays, ", "), columns
 }
 
 func column[T any](args []db.Args, i int) (values []T, ok bool) {

@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"database/sql/driver"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -57,6 +59,9 @@ func (t *tx) Exec(sql string, args ...db.Args) error {
 			t.held += len(text) + 16
 		}
 	}
+	if joined, columns := insertAsOne(sql, args); joined != "" {
+		sql, args = joined, []db.Args{columns}
+	}
 	if t.queue(sql, args, nil); t.held > 4<<20 {
 		return t.flush()
 	}
@@ -64,8 +69,8 @@ func (t *tx) Exec(sql string, args ...db.Args) error {
 }
 
 func (t *tx) Query(sql string, row func(int, db.Row) error, args ...db.Args) error {
-	if early := t.expected[sql]; early != nil && early.sent {
-		delete(t.expected, sql)
+	early := t.expected[sql]
+	if delete(t.expected, sql); early != nil && early.sent && slices.EqualFunc(early.args, args, sameArgs) {
 		for n, r := range early.rows {
 			if err := row(early.asked[n], r); err != nil {
 				return err
@@ -83,6 +88,16 @@ func (t *tx) Query(sql string, row func(int, db.Row) error, args ...db.Args) err
 		return err
 	}
 	return stopped
+}
+
+func sameArgs(a, b db.Args) bool {
+	return slices.EqualFunc(a, b, func(x, y driver.Value) bool {
+		if data, ok := x.([]byte); ok {
+			other, ok := y.([]byte)
+			return ok && bytes.Equal(data, other)
+		}
+		return x == y
+	})
 }
 
 // ask queues a query whose rows go to row when the batch is sent.
