@@ -20,7 +20,9 @@ const (
 	delegateAfter, wordGap, delegateBy = 650 * time.Millisecond, 450 * time.Millisecond, 3 * time.Second
 	judgeAfter                         = 800 * time.Millisecond
 	deafTime                           = 5 * time.Second  // without audio from the page
-	ackTime                            = 20 * time.Second // without any append acknowledged
+	ackTime                            = 20 * time.Second // without any append acknowledged, or any event at all
+	// The transcript has phantom words in silence. Real ones come within this time of a sound.
+	audibleTime = 5 * time.Second
 	// A session is replaced in a quiet moment before it expires, and at the last whatever is going on.
 	rollEarly, rollLate = time.Minute, 15 * time.Second
 	// Each new session is billed, so a line that keeps dropping is given up.
@@ -39,9 +41,10 @@ type call struct {
 	muted bool
 	leg   *leg // nil until the first is up, and after a drop
 
-	dialing bool
-	redial  time.Time // not before
-	drops   []time.Time
+	relaying bool // the page waits while the service takes its frame
+	dialing  bool
+	redial   time.Time // not before
+	drops    []time.Time
 
 	audio    time.Time // the page's last frame
 	loud     time.Time // its last that was not silence
@@ -52,6 +55,8 @@ type call struct {
 	unjudged *line
 	asked    []delegation
 }
+
+func (k *call) audible(now time.Time) bool { return now.Sub(k.loud) < audibleTime }
 
 type delegation struct {
 	leg    *leg
@@ -112,7 +117,7 @@ func (c *Companion) hangUp(why string) {
 // tend does whatever has come due. The caller holds mu.
 func (c *Companion) tend(k *call, now time.Time) {
 	switch {
-	case now.Sub(k.audio) > deafTime:
+	case now.Sub(k.audio) > deafTime && !k.relaying:
 		c.hangUp("The page sent no audio for 5 seconds, so the call was ended. Check the microphone.")
 		return
 	case c.overCap():
@@ -125,7 +130,7 @@ func (c *Companion) tend(k *call, now time.Time) {
 	if k.unjudged != nil && now.Sub(k.unjudged.grew) > judgeAfter {
 		l := k.unjudged
 		k.unjudged = nil
-		c.judge(l, now.Sub(k.loud) < 5*time.Second)
+		c.judge(l, k.audible(now))
 	}
 	k.asked = slices.DeleteFunc(k.asked, func(d delegation) bool {
 		waited := now.Sub(d.at)
@@ -142,7 +147,8 @@ func (c *Companion) tend(k *call, now time.Time) {
 	l := k.leg
 	switch {
 	case l == nil || k.dialing:
-	case len(l.unacked) > 0 && now.Sub(l.acked) > ackTime:
+		k.floored = now
+	case len(l.unacked) > 0 && now.Sub(l.acked) > ackTime || now.Sub(l.heard) > ackTime:
 		c.dropped(k, l, "OpenAI stopped answering")
 	case !c.feed.due(now) || l.unackedBytes() > maxUnacked:
 		k.floored = now

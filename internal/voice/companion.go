@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,7 +117,7 @@ func (c *Companion) keepBooks() {
 		c.sealRequests()
 		c.followHolds()
 		c.mu.Lock()
-		due := c.meter.unstored > 0 && (turn%25 == 0 || c.call == nil)
+		due := c.meter.unstored > 0 && (turn%25 == 0 || c.call == nil) || c.meter.day != today()
 		c.mu.Unlock()
 		if due {
 			c.storeUsage()
@@ -134,6 +135,9 @@ func (c *Companion) Observe(r Record) {
 		c.changed()
 	}
 	c.feed.add(r, c.call != nil, time.Now())
+	if was == "needs_operator" && c.state != was {
+		c.feed.retract(announcement(was))
+	}
 	if news := announcement(c.state); c.call != nil && c.state != was && news != "" && was != "unknown" {
 		c.feed.announce(news)
 	}
@@ -142,6 +146,9 @@ func (c *Companion) Observe(r Record) {
 func (c *Companion) clean(text string) string {
 	c.cleaning.Lock()
 	defer c.cleaning.Unlock()
+	if key := c.o.Live.Key; len(key) >= 8 { // whatever its shape; a shorter one is a proxy's placeholder
+		text = strings.ReplaceAll(text, key, "…")
+	}
 	return c.cleaner.Text(text)
 }
 
@@ -165,7 +172,9 @@ func (c *Companion) view(p *page) api.Talk {
 		v.Call.State, v.Call.Mine, v.Call.Muted = k.state, k.page == p, k.muted
 	}
 	for _, r := range c.requests[max(len(c.requests)-shownRequests, 0):] {
-		v.Requests = append(v.Requests, r.TalkRequest)
+		shown := r.TalkRequest
+		shown.Text = r.shown
+		v.Requests = append(v.Requests, shown)
 	}
 	for _, h := range c.holds {
 		v.Holds = append(v.Holds, api.TalkHold{Hold: h.Wire(), Word: h.word})

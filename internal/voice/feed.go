@@ -83,6 +83,11 @@ func (f *feed) announce(text string) {
 	}
 }
 
+// retract drops an announcement that is no longer true, if it still waits.
+func (f *feed) retract(start string) {
+	f.news = slices.DeleteFunc(f.news, func(text string) bool { return strings.HasPrefix(text, start) })
+}
+
 func (f *feed) due(now time.Time) bool {
 	return len(f.news) > 0 || len(f.waiting) > 0 && (f.urgent || now.Sub(f.since) >= batchTime)
 }

@@ -85,6 +85,9 @@ func (c *Companion) settled(h *hold, state gate.State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.holds = slices.DeleteFunc(c.holds, func(other *hold) bool { return other == h })
+	if len(c.holds) == 0 {
+		c.feed.retract(heldNews)
+	}
 	c.words.note(h.word)
 	c.feed.add(Record{Text: string(agent.Raw(map[string]any{"event": "hold_" + string(state), "hold": h.ID})), Urgent: true}, c.call != nil, time.Now())
 	if state == gate.Approved {
@@ -170,7 +173,11 @@ func tokens(text string) []string {
 func approves(utterance, word string) bool {
 	assent := strings.Fields("a ahead and approve approved do go i is it it's ok okay please that the this uh um with word yeah yep yes")
 	said := tokens(utterance)
-	return word != "" && slices.Contains(said, word) && len(said) <= 8 && !strings.Contains(utterance, "?") &&
+	// A transcript may have no question mark.
+	text := " " + strings.Join(said, " ") + " "
+	asks := slices.ContainsFunc([]string{" is it ", " is that ", " is this ", " is the ", " do i "}, func(words string) bool { return strings.Contains(text, words) })
+	asks = asks || strings.HasPrefix(text, " is ") || strings.Contains(utterance, "?")
+	return word != "" && slices.Contains(said, word) && len(said) <= 8 && !asks &&
 		!slices.ContainsFunc(said, func(one string) bool { return one != word && !slices.Contains(assent, one) })
 }
 

@@ -16,6 +16,7 @@ import (
 type leg struct {
 	conn    *live.Conn
 	began   time.Time
+	heard   time.Time         // its last event; its audio never pauses
 	writes  chan func() error // closed once it is retired
 	retired bool
 
@@ -32,7 +33,7 @@ const closeTime = 3 * time.Second
 
 // open starts a leg's reader and writer. The caller holds mu.
 func (c *Companion) open(k *call, conn *live.Conn) *leg {
-	l := &leg{conn: conn, began: time.Now(), writes: make(chan func() error, 256), unacked: map[string]int{}}
+	l := &leg{conn: conn, began: time.Now(), heard: time.Now(), writes: make(chan func() error, 256), unacked: map[string]int{}}
 	read := make(chan struct{})
 	c.running.Go(func() {
 		defer conn.Abort()
@@ -134,16 +135,19 @@ func (c *Companion) read(k *call, l *leg) {
 
 // hear takes one event of the service. The caller holds mu.
 func (c *Companion) hear(k *call, l *leg, e *live.Event, now time.Time) {
-	switch e.Type {
+	switch l.heard = now; e.Type {
 	case "session.output_audio.delta":
 		if samples, err := base64.StdEncoding.DecodeString(e.Delta); err == nil && c.call == k && k.leg == l {
 			k.page.play(samples)
 		}
 	case "session.input_transcript.delta":
 		said := c.talk.add(true, l, e.Delta, e.Start, e.End, now)
-		if k.heard, k.active = now, now; c.o.ApproveByVoice {
+		if k.audible(now) {
+			k.active = now
+		}
+		if k.heard = now; c.o.ApproveByVoice {
 			if k.unjudged != nil && k.unjudged != said {
-				c.judge(k.unjudged, now.Sub(k.loud) < 5*time.Second)
+				c.judge(k.unjudged, k.audible(now))
 			}
 			k.unjudged = said
 		}
@@ -155,6 +159,7 @@ func (c *Companion) hear(k *call, l *leg, e *live.Event, now time.Time) {
 	case "session.delegation.created":
 		if id := e.Delegation.ID; c.call == k && !slices.Contains(l.delegated, id) {
 			l.delegated, k.asked = append(l.delegated, id), append(k.asked, delegation{l, id, e.Offset, now})
+			k.active = now // a quiet microphone may never seem audible
 		}
 	case "session.thinking.appended", "session.commentary.appended":
 		delete(l.unacked, e.ClientID)
@@ -174,7 +179,7 @@ func (c *Companion) hear(k *call, l *leg, e *live.Event, now time.Time) {
 		} else if e.Error.Code == "credit_balance_exhausted" {
 			c.hangUp("The OpenAI account has no credit left. The agent works on.")
 		} else {
-			c.message = "OpenAI reports: " + c.clean(middleCut(e.Error.Message, 500))
+			c.message = "OpenAI reports: " + middleCut(c.clean(e.Error.Message), 500)
 			c.changed()
 		}
 	}

@@ -29,6 +29,7 @@ const (
 	shownRequests = 30
 	maxQueued     = 20
 	maxTyped      = 100_000 // bytes
+	maxShown      = 4000    // bytes of a request in the state, which a page gets many times a second
 	deliverTime   = time.Minute
 )
 
@@ -36,6 +37,7 @@ const (
 type request struct {
 	api.TalkRequest
 	key     string // the page's, for a typed one
+	shown   string
 	message string // what the agent gets
 	at      time.Time
 	taken   bool
@@ -48,7 +50,7 @@ type request struct {
 
 // submit queues a request. The caller holds mu.
 func (c *Companion) submit(source, words, message string) *request {
-	r := &request{TalkRequest: api.TalkRequest{ID: uuid.NewString(), Text: words, Source: source, Status: queued}, message: message, at: time.Now()}
+	r := &request{TalkRequest: api.TalkRequest{ID: uuid.NewString(), Text: words, Source: source, Status: queued}, shown: middleCut(words, maxShown), message: message, at: time.Now()}
 	waiting := 0
 	for _, other := range c.requests {
 		if !other.taken {
@@ -61,6 +63,8 @@ func (c *Companion) submit(source, words, message string) *request {
 	switch c.changed(); {
 	case len(words) > maxTyped:
 		r.taken, r.Status, r.Text, r.Detail = true, failed, capsule.Quote(words), "It has over 100,000 bytes."
+	case c.closing.Err() != nil:
+		r.taken, r.Status, r.Detail = true, failed, "The agent has ended."
 	case waiting >= maxQueued:
 		r.taken, r.Status, r.Detail = true, failed, "20 requests wait already."
 	default:
@@ -144,7 +148,8 @@ func (c *Companion) runOutbox() {
 	defer c.mu.Unlock()
 	for _, r := range c.requests {
 		if !r.taken {
-			r.taken, r.Status = true, failed
+			r.taken, r.Status, r.Detail = true, failed, "The agent has ended."
+			c.changed()
 			r.remark("the request was not delivered: the agent had ended", capsule.StatusFailure)
 		}
 	}

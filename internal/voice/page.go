@@ -109,10 +109,14 @@ func (c *Companion) relay(p *page, samples []byte) {
 		l.streamed += float64(len(samples)) / live.BytesPerSecond
 		c.bill(l, l.streamed)
 	}
+	k.relaying = true
 	c.mu.Unlock()
 	if l != nil && l.conn.Audio(samples) != nil {
 		l.conn.Abort() // which its reader notices
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k.audio, k.relaying = time.Now(), false
 }
 
 // isLoud reports whether a frame is above a quiet room's 1.5% of full scale.

@@ -33,11 +33,14 @@ func Usage(view *ledger.Reader) (days []Day, err error) {
 	return days, err
 }
 
+func today() string { return time.Now().Format(time.DateOnly) }
+
 // A meter counts billed seconds.
 type meter struct {
 	run      float64 // since purser talk began
 	stored   float64 // today, by all processes, as last read
 	unstored float64
+	day      string // which today was then
 }
 
 func (m *meter) add(seconds float64) { m.run, m.unstored = m.run+seconds, m.unstored+seconds }
@@ -49,14 +52,14 @@ func (c *Companion) storeUsage() {
 	c.storing.Lock()
 	defer c.storing.Unlock()
 	c.mu.Lock()
-	ours := c.meter.unstored
+	ours, date := c.meter.unstored, today()
 	c.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	for {
 		var day ledger.Register
 		err := c.o.Ledger.View(ctx, func(view *ledger.Reader) (err error) {
-			day, err = view.Register(usagePrefix + time.Now().Format(time.DateOnly))
+			day, err = view.Register(usagePrefix + date)
 			return err
 		})
 		seconds, _ := strconv.ParseFloat(string(day.Value), 64) // a new day has none
@@ -74,6 +77,10 @@ func (c *Companion) storeUsage() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.meter.stored, c.meter.unstored = seconds, max(c.meter.unstored-ours, 0)
+		if c.meter.day != date {
+			c.meter.day = date
+			c.changed()
+		}
 		return
 	}
 }
