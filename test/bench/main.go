@@ -41,6 +41,7 @@ func measures() []measure {
 		{"paging", "listing and paging at a million capsules, on each store", paging},
 		{"action", "action capsules sealed and verified a second", actionRates},
 		{"trail", "100,000 action capsules, alone and as one trail", actionScale},
+		{"relay", "the delay that a call's relay adds, also in a flood of events", relayDelay},
 		{"sessions", "200 sessions at once on one worker, on each store", manySessions},
 		{"events", "one session's events appended a second, on each store", eventRate},
 		{"step", "a turn on a log of 10,000 events", longLog},
