@@ -3,6 +3,7 @@ package test
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -21,9 +22,13 @@ func TestExplorer(t *testing.T) {
 	testenv.Tool(t, "sqlite3")
 	cmd := testenv.Node(t, filepath.Join("node_modules", "@playwright", "test", "cli.js"), "test", "--config", "web", "--reporter", "json")
 	home := t.TempDir()
+	booth := filepath.Join(home, "booth")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", booth, "./booth").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	cmd.Stderr, cmd.Env = t.Output(), []string{
 		"HOME=" + home, "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI"), "NO_COLOR=1", "PURSER_TEST_OUTPUT=" + filepath.Join(home, "output"),
-		"PURSER_TEST_BINARY=" + testenv.Binary(t), "PURSER_TEST_CHROMIUM=" + browser,
+		"PURSER_TEST_BINARY=" + testenv.Binary(t), "PURSER_TEST_CHROMIUM=" + browser, "PURSER_TEST_BOOTH=" + booth,
 	}
 	out, failure := cmd.Output()
 	var report struct {

@@ -13,6 +13,7 @@ import { test as base, expect, type Locator, type Page } from "@playwright/test"
 export const root = (...parts: string[]): string => join(fileURLToPath(new URL("../..", import.meta.url)), ...parts);
 
 const binary = process.env.PURSER_TEST_BINARY ?? "PURSER_TEST_BINARY is not set: run go test ./test -run Explorer";
+const booth = process.env.PURSER_TEST_BOOTH ?? "PURSER_TEST_BOOTH is not set: run go test ./test -run Explorer";
 
 export class Purser {
   readonly home = mkdtempSync(join(tmpdir(), "purser-"));
@@ -41,6 +42,15 @@ export class Purser {
     this.server = spawn(binary, args, { cwd: this.home, env: this.env, stdio: ["ignore", "pipe", "ignore"] });
     const [line] = await once(createInterface(this.server.stdout as Readable), "line");
     ({ url: this.url, token: this.token } = JSON.parse(line));
+  }
+
+  /** Starts test/booth in place of the server. It returns the addresses of its controls and the stand-in's. */
+  async talk(...flags: string[]): Promise<{ control: string; service: string }> {
+    const args = ["--home", join(this.home, ".purser"), ...flags];
+    this.server = spawn(booth, args, { cwd: this.home, env: this.env, stdio: ["pipe", "pipe", "inherit"] });
+    const [line] = await once(createInterface(this.server.stdout as Readable), "line");
+    ({ url: this.url, token: this.token } = JSON.parse(line));
+    return JSON.parse(line);
   }
 
   async open(page: Page, view = "", token = this.token): Promise<void> {
@@ -75,7 +85,8 @@ export const test = base.extend<{ purser: Purser }>({
     context.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
     context.on("request", (request) => {
       const url = request.url();
-      if (!/^(blob|data|file):/.test(url) && !(purser.url && url.startsWith(purser.url))) faults.push(url);
+      const ours = purser.url && url.replace("//purser.test:", "//127.0.0.1:").startsWith(purser.url);
+      if (!ours && !/^(blob|data|file):/.test(url)) faults.push(url);
     });
     await use(purser);
     await purser.remove();

@@ -47,6 +47,31 @@ function useFollowing(reading: Reading): void {
   }, [reading.items.length, reading.done]);
 }
 
+/** Beside a call, a session opens at its end, and stays there until the reader scrolls back or unfolds something. */
+function useTailing(wanted: boolean): void {
+  useEffect(() => {
+    if (!wanted) return;
+    const { documentElement: page } = document;
+    let [following, top] = [true, scrollY];
+    const sizes = new ResizeObserver(() => following && scrollTo(0, page.scrollHeight));
+    const control = new AbortController();
+    const scrolled = (): void => {
+      following = scrollY + innerHeight >= page.scrollHeight - 40 || (following && scrollY >= top);
+      top = scrollY;
+    };
+    const clicked = ({ target }: Event): void => {
+      if ((target as Element).closest("main [aria-expanded], main [aria-pressed]")) following = false;
+    };
+    sizes.observe(document.body);
+    addEventListener("scroll", scrolled, { signal: control.signal });
+    addEventListener("click", clicked, { signal: control.signal });
+    return () => {
+      sizes.disconnect();
+      control.abort();
+    };
+  }, [wanted]);
+}
+
 const isTurn = (group: Group): boolean => group.kind === "prompt" && !group.agent;
 
 const remarkable = (group: Group): boolean =>
@@ -100,7 +125,7 @@ function Outline({ groups, onJump }: { groups: Group<Item>[]; onJump(group: Grou
   );
 }
 
-export function Session({ name, route }: { name: Name; route: Route }): VNode {
+export function Session({ name, route, talkedTo }: { name: Name; route: Route; talkedTo?: Name }): VNode {
   const [tampering, setTampering] = useState<Tampering>();
   const [hidden, setHidden] = useState(new Set<string>());
   const [unfoldAll, setUnfoldAll] = useState(false);
@@ -118,6 +143,7 @@ export function Session({ name, route }: { name: Name; route: Route }): VNode {
     plain(summary.title.split("\n")[0] ?? "") || (items.length > 0 ? `Session ${name.session.slice(0, 8)}` : "");
   useTitle(title || "Session");
   useFollowing(reading);
+  useTailing(!!talkedTo && sameName(talkedTo, name) && route.sequence === undefined && reading.done);
 
   const { sequence } = route;
   const inspecting = route.query.has("capsule");

@@ -1,11 +1,11 @@
 // What is said and asked in a call.
 import type { ComponentChildren, VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { changesOf } from "../model/changes";
 import type { Line } from "../talk/line";
 import type { Talk, TalkRequest } from "../talk/types";
 import { Arguments } from "./arguments";
-import { plain } from "./format";
+import { plain, sentence } from "./format";
 import { AnswerButtons } from "./holds";
 import { Clipped, Icon, type IconName } from "./parts";
 
@@ -84,8 +84,16 @@ export function HeldCalls({ line, talk }: Props): VNode {
   );
 }
 
+/** A request is passed on within this time of its last word, and should not flash by as unsent. */
+const PASSING_MS = 2000;
+
 export function Unsent({ line, talk }: Props): VNode | null {
-  if (!talk.unsent) return null;
+  const [left, setLeft] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setLeft(!!talk.unsent), talk.unsent ? PASSING_MS : 0);
+    return () => clearTimeout(timer);
+  }, [talk.unsent]);
+  if (!talk.unsent || !left) return null;
   const off = line.link !== "up";
   return (
     <section class="unsent" aria-label="Not passed on">
@@ -139,8 +147,11 @@ export function Requests({ line, talk }: Props): VNode | null {
                 <Clipped text={text} lines={2}>
                   {(shown) => <p dir="auto">{plain(shown)}</p>}
                 </Clipped>
-                {(detail || status === "uncertain") && (
-                  <p class="muted">{plain(status === "uncertain" ? `${meaning}: ${detail}` : `${detail}`)}</p>
+                {detail && (
+                  <p class="muted">
+                    {plain(sentence(detail))}
+                    {status === "uncertain" && " It is not sent again."}
+                  </p>
                 )}
               </div>
               <span class={`status ${tone}`} title={meaning} aria-live="polite">

@@ -30,7 +30,7 @@ export function TalkButton({ line, shown, onClick }: { line: Line; shown: boolea
       aria-controls="talk"
       onClick={onClick}
     >
-      <Icon name={line.calling && line.muted ? "unheard" : "mic"} /> {line.calling ? "On call" : "Talk"}
+      <Icon name={line.calling && line.muted ? "unheard" : "mic"} /> <span>{line.calling ? "On call" : "Talk"}</span>
     </button>
   );
 }
@@ -45,7 +45,7 @@ const AGENT_STATES: Record<string, [text: string, tone: string]> = {
 
 function agentState({ link }: Line, { agent, holds }: Talk): [text: string, tone: string] {
   if (link !== "up" && agent.state !== "exited") return ["Out of reach", "muted"];
-  if (holds.length > 0 && agent.state !== "exited") return ["A call is held", "warn"];
+  if (holds.length > 0 && agent.state !== "exited") return ["Waits for approval", "warn"];
   return AGENT_STATES[agent.state] ?? ["Nothing heard yet", "muted"];
 }
 
@@ -59,8 +59,13 @@ function callState(line: Line, { call }: Talk): string {
 
 function trouble(line: Line, { agent, call }: Talk): string {
   if (line.link === "up") return line.problem || call.message;
-  if (line.link === "ended" || agent.state === "exited") return "This run of purser talk has ended.";
+  if (line.link === "ended" || agent.state === "exited") return "This run of `purser talk` has ended.";
   return line.problem || "purser does not answer. The page keeps trying, and will then send what you type.";
+}
+
+function Trouble({ message }: { message: string }): VNode {
+  const pieces = plain(message).split("`");
+  return <p class="trouble">{pieces.map((piece, i) => (i % 2 ? <code key={i}>{piece}</code> : piece))}</p>;
 }
 
 /** From -60 dB to -10. */
@@ -170,7 +175,7 @@ export function TalkPanel({ line, talk, shown, onShow }: Props): VNode {
         )}
       </header>
       <Controls line={line} talk={talk} />
-      <div role="alert">{message && <p class="trouble">{plain(message)}</p>}</div>
+      <div role="alert">{message && <Trouble message={message} />}</div>
       <HeldCalls line={line} talk={talk} />
       <Captions talk={talk} />
       <Unsent line={line} talk={talk} />

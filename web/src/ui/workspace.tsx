@@ -146,7 +146,7 @@ export function Workspace({ source, route, buttons, talkedTo, onToken }: Props):
   }
 
   const view = (): VNode => {
-    if (route.name) return <Session key={nameKey(route.name)} name={route.name} route={route} />;
+    if (route.name) return <Session key={nameKey(route.name)} name={route.name} route={route} talkedTo={talkedTo} />;
     if (route.view === "held") return <Holds />;
     if (route.view === "search") return <Search route={route} />;
     if (listing.value) return <Overview route={route} listing={listing.value} />;
