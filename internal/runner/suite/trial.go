@@ -267,10 +267,7 @@ func (t *trial) calling(names ...string) script {
 // useTools runs a turn in which the model needs tools. What they saw says more than how it ended.
 func (t *trial) useTools(s script, names ...string) (turn, error) {
 	events, err := t.ask(t.prompt, s)
-	t.mu.Lock()
-	ran := len(t.runs) > 0
-	t.mu.Unlock()
-	if used := t.usedOnce(names...); err != nil && used != nil && ran {
+	if used := t.usedOnce(names...); err != nil && used != nil && len(t.sent()) > 0 {
 		return nil, fmt.Errorf("%w; and %w", used, err)
 	} else if err != nil || used != nil {
 		return nil, cmp.Or(err, used)
