@@ -50,7 +50,7 @@ func (a *app) create(ctx context.Context, r *runner.Runner, p runner.Plan, insis
 	if err == nil && insisted {
 		fmt.Fprintln(a.stderr, term.Clean("warning: the agent can write "+code[i]+", from which code runs outside the sandbox"))
 	} else if err == nil {
-		fmt.Fprintln(a.stderr, term.Clean("The harness's code is in this folder, so the agent works in "+s.Workspace+". Choose another with --workspace."))
+		fmt.Fprintln(a.stderr, term.Clean("The harness could load code from this folder, so the agent works in "+s.Workspace+". Choose another with --workspace."))
 	}
 	return s, err
 }

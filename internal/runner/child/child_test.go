@@ -172,7 +172,8 @@ func (b *bench) last(kind harness.Type) (last harness.Event) {
 		for _, e := range events {
 			if e.Type == kind {
 				last = e
-			} else if e.Type == harness.Error {
+			}
+			if e.Type == harness.Error {
 				b.t.Logf("%s", e.Payload)
 			}
 		}

@@ -188,7 +188,7 @@ func (f *Finder) Code(s Spec) []string {
 	if f.builtIn(s.Name) != nil || err != nil {
 		return nil
 	}
-	paths := []string{s.Dir, args[0]}
+	paths := append([]string{s.Dir, args[0]}, f.path()...) // a program put on the PATH would take its name
 	if len(args) > 1 {
 		paths = append(paths, absolute(f.getenv("PYTHONPATH"))...)
 	}
