@@ -44,6 +44,7 @@ func measures() []measure {
 		{"relay", "the delay that a call's relay adds, also in a flood of events", relayDelay},
 		{"sessions", "200 sessions at once on one worker, on each store", manySessions},
 		{"events", "one session's events appended a second, on each store", eventRate},
+		{"filter", "what the voice is sent of recorded sessions", voiceFilter},
 		{"step", "a turn on a log of 10,000 events", longLog},
 	}
 }
