@@ -160,7 +160,10 @@ func boundary(text string, at int) int {
 
 // middleCut returns valid text of up to limit bytes, which shares no memory with a longer one.
 func middleCut(text string, limit int) string {
-	if text = strings.ToValidUTF8(text, "?"); len(text) <= limit {
+	if !utf8.ValidString(text) { // far quicker than mending, and audio may be waiting for the lock
+		text = strings.ToValidUTF8(text, "?")
+	}
+	if len(text) <= limit {
 		return text
 	}
 	keep := limit/2 - 24

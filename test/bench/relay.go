@@ -50,10 +50,12 @@ func relayDelay(b *bench) {
 	measure("Delay that a call's relay adds", "", through, straight)
 
 	began := time.Now()
-	flood := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, at.Control+"/flood", nil))))
+	flood, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, at.Control+"/flood", nil)))
+	check(err)
 	defer flood.Body.Close()
 	through, straight = echoes(frames, relayed, direct)
-	answer := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, at.Control+"/observed", nil))))
+	answer, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, at.Control+"/observed", nil)))
+	check(err)
 	defer answer.Body.Close()
 	var events float64
 	check(json.NewDecoder(answer.Body).Decode(&events))
