@@ -102,6 +102,7 @@ func (v *timelineView) entry(e *timeline.Entry) {
 			v.mark(term.Accent, ">").text(term.Plain, e.Text, 2)
 		} else {
 			v.mark(term.Accent, ">").text(term.Strong, e.Text, 12)
+			v.brief(term.Faint, e.Manner())
 		}
 	case capsule.KindReply:
 		lines := 8

@@ -107,6 +107,9 @@ func (p *document) entry(e *timeline.Entry) {
 	}
 	switch e.Kind {
 	case capsule.KindPrompt:
+		if e.Manner() != "" {
+			where += ", " + e.Source
+		}
 		p.printf("## Prompt (%s)\n\n", where)
 		p.block(e.Text, proseLength)
 	case capsule.KindReply:

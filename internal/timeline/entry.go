@@ -33,6 +33,9 @@ type Entry struct {
 	PromptID, Request string
 	SubAgent          *SubAgent // nil for the main agent
 	Origin            format.Origin
+	// Of a request from the voice page: its [format.Request.Source] and who made it. EchoID names
+	// the prompt in which the agent repeated it, and is the PromptID of the work that follows.
+	Source, Sender, EchoID string
 
 	Status capsule.Status
 	// Summary is a line about it: of a call, its command, path or URL.
@@ -122,6 +125,15 @@ type Mismatch struct {
 // that it ran all the same.
 func (c *Call) Refused() bool {
 	return c.Mismatch == nil && len(c.Decisions) > 0 && c.Decisions[len(c.Decisions)-1].Effect.Refuses()
+}
+
+// Manner says how a prompt came from the voice page, and is empty for any other.
+func (e *Entry) Manner() string {
+	how := map[string]string{"spoken": "said aloud", "typed": "typed on the page"}[e.Source]
+	if how != "" && e.Sender != "" {
+		how += " by " + e.Sender
+	}
+	return how
 }
 
 // Remarkable reports whether something failed, is missing, or drew the gate's notice.

@@ -5,9 +5,11 @@ import (
 	"context"
 	"hash/maphash"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
@@ -38,8 +40,8 @@ type group struct {
 	print     name
 	aside     bool
 	// What is known of a call.
-	call, decided, refused, unleashed bool
-	end                               int64
+	call, decided, refused, unleashed, script bool
+	end                                       int64
 }
 
 type subAgent struct {
@@ -56,16 +58,17 @@ type indexer struct {
 	*Timeline
 	seed    maphash.Seed
 	byName  map[name]*group
-	answers map[name]int64 // the sequences of approvals, by their ids
-	gated   int64          // when the gate first saw the session
-	last    int64          // the time of the latest dated capsule
-	undated []*group       // those before the first dated one
+	answers map[name]int64  // the sequences of approvals, by their ids
+	unheard map[name]*group // requests from the voice page, by the text that the agent should show back
+	gated   int64           // when the gate first saw the session
+	last    int64           // the time of the latest dated capsule
+	undated []*group        // those before the first dated one
 }
 
 // Read indexes a chain. The source must stay open and unchanged while the timeline is used.
 func Read(ctx context.Context, source Source, chain format.Chain) (*Timeline, error) {
 	t := &Timeline{source: source, chain: chain, agents: map[string]*subAgent{}}
-	x := &indexer{Timeline: t, seed: maphash.MakeSeed(), byName: map[name]*group{}, answers: map[name]int64{}}
+	x := &indexer{Timeline: t, seed: maphash.MakeSeed(), byName: map[name]*group{}, answers: map[name]int64{}, unheard: map[name]*group{}}
 	err := source.Capsules(chain, 0, func(row format.Row) error {
 		if row.Kind != capsule.KindUsage && row.Kind != format.KindEvent {
 			x.add(row)
@@ -77,6 +80,7 @@ func Read(ctx context.Context, source Source, chain format.Chain) (*Timeline, er
 	}
 	slices.SortStableFunc(t.groups, func(a, b *group) int { return cmp.Compare(a.at, b.at) })
 	x.joinByArguments()
+	x.joinScripts()
 	number := 0
 	for _, g := range t.groups {
 		if g.agent != nil && g.agent.Number == 0 {
@@ -144,7 +148,10 @@ func (x *indexer) add(row format.Row) {
 	if x.gated == 0 && (meta.Kind == format.KindGated || meta.Kind == format.KindDecision) {
 		x.gated = at
 	}
-	g := x.place(&h, parent, at)
+	g := x.placeRequest(row, meta, at)
+	if g == nil {
+		g = x.place(&h, parent, at)
+	}
 	if x.last == 0 {
 		x.undated = append(x.undated, g)
 	}
@@ -159,6 +166,28 @@ func (x *indexer) add(row format.Row) {
 	default:
 		x.remember(x.name("id", h.ID), g)
 	}
+}
+
+// placeRequest puts a request from the voice page, and the prompt in which the agent's transcript
+// repeats it, in one group. A prompt that differs in any way, or comes again, stands by itself.
+func (x *indexer) placeRequest(row format.Row, meta *format.Meta, at int64) *group {
+	if meta.Origin != format.FromVoice && (meta.Kind != capsule.KindPrompt || len(x.unheard) == 0) {
+		return nil
+	}
+	var c content
+	decode(row, &c)
+	if meta.Origin != format.FromVoice {
+		text := x.name("request", strings.TrimSpace(c.Trigger.Request))
+		defer delete(x.unheard, text)
+		return x.unheard[text]
+	}
+	var sent format.Request
+	if unmarshal(c.Outcome.Result, &sent) != nil || sent.Delivered == "" {
+		return nil
+	}
+	g := x.open(meta.Kind, at)
+	x.unheard[x.name("request", strings.TrimSpace(agent.Request{ID: meta.Key, Text: sent.Delivered}.Labelled()))] = g
+	return g
 }
 
 // place returns the group that a capsule belongs to, which may be new.
@@ -243,6 +272,22 @@ func (x *indexer) joinByArguments() {
 		g.sequences, queue[i].sequences = append(g.sequences, queue[i].sequences...), nil
 		copy(queue[1:], queue[:i])
 		queues[g.print] = queue[1:]
+	}
+	x.groups = slices.DeleteFunc(x.groups, func(g *group) bool { return g.sequences == nil })
+}
+
+// joinScripts gives a script that was stopped at its first call the refusal that came while it ran.
+// The transcript has only the script, with no fingerprint, and the gate saw only the call.
+func (x *indexer) joinScripts() {
+	var script *group
+	for _, g := range x.groups {
+		switch {
+		case g.call && g.refused && !g.decided && g.print == 0:
+			script = g
+		case script != nil && g.decided && g.refused && g.end == 0 && g.at <= script.end && g.agent == script.agent:
+			script.sequences, script.script, g.sequences = append(script.sequences, g.sequences...), true, nil
+			script = nil
+		}
 	}
 	x.groups = slices.DeleteFunc(x.groups, func(g *group) bool { return g.sequences == nil })
 }

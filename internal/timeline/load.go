@@ -113,12 +113,14 @@ func (t *Timeline) load(g *group) (*Entry, error) {
 			return &Entry{Kind: cmp.Or(failure, g.kind), At: e.At, Sequence: sequence, Sequences: e.Sequences, Summary: string(row.Kind)}, nil
 		case g.kind == capsule.KindCall:
 			parts.add(sequence, c)
+		case sequence != e.Sequence:
+			e.EchoID = c.ID
 		default:
 			e.describe(sequence, c)
 		}
 	}
 	if g.kind == capsule.KindCall {
-		parts.join(e)
+		parts.join(e, g.script)
 	}
 	return e, nil
 }
@@ -131,6 +133,11 @@ func (e *Entry) describe(sequence int64, c *content) {
 	e.Status, e.Summary, e.SideEffects = c.Outcome.Status, c.Outcome.Summary, c.Outcome.SideEffects
 	e.Model, e.Dir, e.Branch = c.Reasoning.Model, Text(stdjson.RawMessage(env.Dir)), Text(stdjson.RawMessage(env.Branch))
 	e.Text, e.Thinking = c.Reasoning.Analysis, c.Reasoning.Reasoning
+	var sent format.Request
+	if e.Origin == format.FromVoice {
+		_ = unmarshal(c.Outcome.Result, &sent) // a remark on a request has no body
+		e.Source, e.Sender = sent.Source, env.Meta.Sender
+	}
 	switch e.Kind {
 	case capsule.KindPrompt:
 		e.Text, e.Request = e.Request, ""
@@ -146,7 +153,9 @@ func (e *Entry) describe(sequence int64, c *content) {
 		_ = unmarshal(c.Outcome.Result, &link) // the summary names the session too
 		e.Link = link.Session
 	default:
-		if body := Text(stdjson.RawMessage(c.Outcome.Result)); e.Text == "" {
+		if body := Text(stdjson.RawMessage(c.Outcome.Result)); e.Source != "" {
+			e.Text = sent.Delivered
+		} else if e.Text == "" {
 			e.Text = body
 		} else if body != "" {
 			e.Text += "\n\n" + body
@@ -217,12 +226,15 @@ func (p part) toolCall() capsule.ToolCall {
 	return p.Execution.ToolCalls[0]
 }
 
-func (p *callParts) join(e *Entry) {
+func (p *callParts) join(e *Entry, script bool) {
 	main, end := cmp.Or(p.call, p.decision, p.result), cmp.Or(p.result, p.call)
+	if script { // its text is in a note, and what it tried says more
+		main = p.decision
+	}
 	e.describe(main.sequence, main.content)
 	e.Call = &Call{
 		Tool: main.toolCall().Tool, Arguments: main.toolCall().Arguments, Authority: main.Authority,
-		Reported: p.call.content != nil, Decisions: p.decisions, Mismatch: p.mismatch, Actions: p.actions,
+		Reported: p.call.content != nil && !script, Decisions: p.decisions, Mismatch: p.mismatch, Actions: p.actions,
 	}
 	for i := range p.decisions {
 		for _, answer := range p.answers {

@@ -185,6 +185,13 @@ func TestJoining(t *testing.T) {
 			[]capsule.Spec{decision(2, "a", "x", blocked, capsule.ByPolicy), call(2, "a", "x", pending), result(3, "a", ok)},
 			[]string{"call x success denied after_deny"},
 		},
+		"a script takes the refusal that stopped it, and no later one": {
+			[]capsule.Spec{
+				decision(3, "inner", "x", blocked, capsule.ByPolicy), decision(5, "later", "y", blocked, capsule.ByPolicy),
+				{Key: "a", Timestamp: at(2), Tool: "script", Summary: "run(x)", Status: pending}, result(4, "a", blocked),
+			},
+			[]string{"call x blocked denied", "call y blocked denied"},
+		},
 		"what has no time stays beside its neighbours": {
 			[]capsule.Spec{
 				{Key: "g1", Kind: capsule.KindGap, Summary: "first"}, call(2, "a", "x", ok),
@@ -196,6 +203,28 @@ func TestJoining(t *testing.T) {
 		if diff := cmp.Diff(c.want, sketch(b.entries(b.seal(c.specs...)))); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
+	}
+}
+
+func TestARequestAndItsEchoAreOneEntry(t *testing.T) {
+	b := newBook(t)
+	sent := agent.Request{ID: "r", Text: "User: count"}
+	speech := capsule.Spec{
+		Key: sent.ID, Kind: capsule.KindPrompt, Timestamp: at(1), Prompt: "count", Structured: agent.Raw(format.Request{Source: "spoken", Delivered: sent.Text}),
+	}
+	if _, err := b.ledger.Append(t.Context(), ledger.Write{Agent: "bot", Session: "1", Origin: format.FromVoice, Sender: "ada", Specs: []capsule.Spec{speech}}); err != nil {
+		t.Fatal(err)
+	}
+	prompt := func(second int, text string) capsule.Spec {
+		return capsule.Spec{Key: fmt.Sprint(second), Kind: capsule.KindPrompt, Timestamp: at(second), Prompt: text}
+	}
+	entries := b.entries(b.seal(prompt(2, sent.Labelled()+" and more"), prompt(3, sent.Labelled()), call(4, "a", "x", ok), prompt(5, sent.Labelled())))
+	var got []string
+	for _, e := range entries {
+		got = append(got, fmt.Sprint(e.Sequences, e.Manner()))
+	}
+	if diff := cmp.Diff([]string{"[0 2]said aloud by ada", "[1]", "[3]", "[4]"}, got); diff != "" || entries[0].Text != "count" || entries[2].PromptID != entries[0].EchoID {
+		t.Errorf("%s%+v", diff, entries[0])
 	}
 }
 

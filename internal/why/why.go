@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/search"
 	"github.com/purser-project/purser/internal/term"
@@ -299,15 +300,20 @@ func (c *Change) quotePrompts(t *timeline.Timeline, i int, e *timeline.Entry) er
 	if e.SubAgent != nil {
 		c.SubAgent, c.Task, c.Prompt = e.SubAgent.ID, e.Request, ""
 	}
+	// Word of an approval is no prompt of the user's: the work still answers the one before it.
+	approved := false
+	relayed := e.SubAgent == nil && agent.Unlabel(e.Request) != nil
 	for i--; i >= 0 && (e.PromptID != "" || e.SubAgent != nil); i-- {
-		if kind, _ := t.Peek(i); kind != capsule.KindPrompt {
+		if kind, _ := t.Peek(i); kind != capsule.KindPrompt && (kind != capsule.KindNote || !relayed) {
 			continue
 		}
 		prompt, err := t.Entry(i)
 		switch {
 		case err != nil:
 			return err
-		case e.SubAgent != nil && prompt.SubAgent == nil, e.SubAgent == nil && prompt.ID == e.PromptID:
+		case prompt.Kind == capsule.KindNote:
+			approved = approved || prompt.EchoID == e.PromptID
+		case (e.SubAgent != nil || approved) && prompt.SubAgent == nil, e.SubAgent == nil && (prompt.ID == e.PromptID || prompt.EchoID == e.PromptID):
 			c.Prompt = prompt.Text
 			return nil
 		case prompt.ID == e.PromptID:

@@ -90,7 +90,7 @@ test("make a whole call", async ({ page, purser }) => {
   );
   await expect(requests(page)).toHaveText([/Run the <b>linter<\/b> too\.\s*received/]);
   await expect.poll(async () => (await tapped()).pitches.some((pitch) => Math.abs(pitch - 330) < 8)).toBe(true);
-  await expect(page.locator(".prompt").last()).toContainText(/Spoken.*Run the <b>linter<\/b> too/);
+  await expect(page.locator(".prompt").last()).toContainText(/Said aloud.*Run the <b>linter<\/b> too/);
 
   await booth.say("Hmm, let me think.");
   await expect(page.getByLabel("Your words")).toHaveText("Hmm, let me think.");

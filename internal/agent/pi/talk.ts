@@ -21,7 +21,9 @@ interface Pi {
 
 // Nothing of a provider's traffic is among them: its headers hold credentials.
 const EVENTS = `session_start input agent_start tool_execution_start tool_execution_end ui_prompt_start ui_prompt_end
-  agent_settled user_bash model_select session_tree session_compact session_compact_failed session_shutdown`.split(/\s+/);
+  agent_settled user_bash model_select session_tree session_compact session_compact_failed session_shutdown`.split(
+  /\s+/,
+);
 const EVENT_MS = 2000;
 const COMPACTION_MS = 20_000; // purser waits a little longer for our word
 
@@ -50,7 +52,11 @@ export default function purserTalk(pi: Pi): void {
 
   /** Reports events in order, and never fails. */
   async function report(event: Event, { sessionManager }: Context): Promise<void> {
-    const whole = { ...event, session_id: sessionManager.getSessionId(), session_file: sessionManager.getSessionFile() };
+    const whole = {
+      ...event,
+      session_id: sessionManager.getSessionId(),
+      session_file: sessionManager.getSessionFile(),
+    };
     reported = reported.then(() => post("event", JSON.stringify(whole), AbortSignal.timeout(EVENT_MS))).catch(() => {});
     await reported;
   }

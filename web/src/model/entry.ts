@@ -13,6 +13,8 @@ export interface Entry {
   text: string;
   thinking: string;
   model: string;
+  /** How a prompt came from the voice page. */
+  manner: string;
   body: Members;
   call?: Call;
 }
@@ -69,7 +71,11 @@ export function readable(value: unknown): string {
 
 function describe(item: Item | undefined, capsule: Members, kind: string): Entry {
   const [reasoning, outcome] = [object(capsule.reasoning), object(capsule.outcome)];
-  const prose = [text(reasoning.analysis), kind === "call" ? "" : readable(outcome.result)].filter(Boolean);
+  const meta = object(environmentOf(capsule).purser);
+  const sent = meta.origin === "voice" ? object(outcome.result) : {};
+  const result = kind === "call" ? "" : text(sent.delivered) || readable(outcome.result);
+  const prose = [text(reasoning.analysis), result].filter(Boolean);
+  const how = sent.source === "spoken" ? "Said aloud" : sent.source === "typed" ? "Typed on the page" : "";
   return {
     sequence: item?.sequence ?? 0,
     status: item?.header?.status ?? "",
@@ -77,6 +83,7 @@ function describe(item: Item | undefined, capsule: Members, kind: string): Entry
     text: kind === "prompt" ? text(object(capsule.trigger).request) : [...new Set(prose)].join("\n\n"),
     thinking: kind === "prompt" ? "" : text(reasoning.reasoning),
     model: text(reasoning.model) || text(environmentOf(capsule).model),
+    manner: how && meta.sender ? `${how} by ${text(meta.sender)}` : how,
     body: object(outcome.result),
   };
 }
@@ -107,11 +114,12 @@ export function stepOf(item: Item): Step {
 
 const toolCall = (capsule: Members): Members => object(list(object(capsule.execution).tool_calls)[0]);
 
-export function entryOf({ kind, members }: Group<Item>): Entry {
+export function entryOf({ kind, members, script }: Group<Item>): Entry {
   if (kind !== "call") return describe(members[0], contentOf(members[0]), kind);
   const ordered = members.toSorted((a, b) => a.sequence - b.sequence);
   const last = (wanted: string): Item | undefined => ordered.findLast((item) => item.header?.kind === wanted);
-  const [first, end] = [last("call") ?? last("decision") ?? last("result"), last("result") ?? last("call")];
+  const first = last(script ? "decision" : "call") ?? last("decision") ?? last("result");
+  const end = last("result") ?? last("call");
   const main = contentOf(first);
   const ending = end === first ? main : contentOf(end);
   const entry = describe(first, main, kind);
@@ -126,7 +134,7 @@ export function entryOf({ kind, members }: Group<Item>): Entry {
     durationMs: number(object(ending.execution).duration_ms) || number(toolCall(ending).duration_ms),
     sideEffects: effects(settled ? ending : main),
     authority: object((end?.header?.authority === "human_approved" ? ending : main).authority),
-    reported: last("call") !== undefined,
+    reported: last("call") !== undefined && !script,
     steps: ordered.filter((item) => !["call", "result", "action"].includes(item.header?.kind ?? "")).map(stepOf),
   };
   return entry;

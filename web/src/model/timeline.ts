@@ -19,6 +19,8 @@ export interface Group<T extends Checked = Checked> {
   decided?: boolean;
   refused?: boolean;
   unleashed?: boolean;
+  /** The agent told of a script, and the gate of the call at which it was stopped. */
+  script?: boolean;
 }
 
 export interface SubAgent<T extends Checked = Checked> {
@@ -62,7 +64,7 @@ export class Timeline<T extends Checked = Checked> {
   /** Lists the events in order of time, with a sub-agent's under the call that started it. */
   list(): Group<T>[] {
     const under = new Map<Group<T> | undefined, Group<T>[]>();
-    const groups = this.joinByArguments([...this.groups].sort((a, b) => a.at - b.at));
+    const groups = joinScripts(this.joinByArguments([...this.groups].sort((a, b) => a.at - b.at)));
     const starters = new Map(groups.map((group) => [group.id, group]));
     for (const group of groups) {
       const starter = group.agent?.starter && starters.get(group.agent.starter.id);
@@ -105,6 +107,7 @@ export class Timeline<T extends Checked = Checked> {
   }
 
   private place(h: Header, parent: Group<T> | undefined, at: number): Group<T> {
+    if (h.relayed) return this.placeRequest(h, at);
     if (h.kind === "call" || h.kind === "result") return this.placeCall(h, parent, at);
     if (h.kind === "decision") {
       const group = this.byName.get(`call ${h.callId}`) ?? this.open("call", at);
@@ -121,6 +124,15 @@ export class Timeline<T extends Checked = Checked> {
       return parent;
     }
     return this.open(h.kind, at);
+  }
+
+  /** A request from the voice page is one event with the first prompt that repeats it exactly. */
+  private placeRequest(h: Header, at: number): Group<T> {
+    const name = `request ${h.relayed}`;
+    const group = this.byName.get(name) ?? this.open(h.kind, at);
+    if (h.key.startsWith("voice ")) this.byName.set(name, group);
+    else this.byName.delete(name);
+    return group;
   }
 
   private placeCall(h: Header, parent: Group<T> | undefined, at: number): Group<T> {
@@ -157,7 +169,7 @@ export class Timeline<T extends Checked = Checked> {
       if (!decision || (group.unleashed && !decision.refused)) return group;
       queue.splice(i, 1);
       taken.add(decision);
-      return { ...group, members: [...group.members, ...decision.members] };
+      return { ...group, decided: true, members: [...group.members, ...decision.members] };
     });
     return joined.filter((group) => !taken.has(group));
   }
@@ -173,6 +185,24 @@ export class Timeline<T extends Checked = Checked> {
     }
     return agent;
   }
+}
+
+/** Gives a script that was stopped at its first call the refusal that came while it ran. It changes no group. */
+function joinScripts<T extends Checked>(groups: Group<T>[]): Group<T>[] {
+  const joined: Group<T>[] = [];
+  let last = -1;
+  for (const group of groups) {
+    const script = joined[last];
+    const refusal = group.decided && group.refused && !group.end;
+    if (script && refusal && group.at <= script.end && group.agent === script.agent) {
+      joined[last] = { ...script, script: true, members: [...script.members, ...group.members] };
+      last = -1;
+      continue;
+    }
+    if (group.call && group.refused && !group.decided && !group.print) last = joined.length;
+    joined.push(group);
+  }
+  return joined;
 }
 
 /** Removes a key's values, and returns them as a stack. */

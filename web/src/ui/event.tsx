@@ -69,7 +69,7 @@ function Prompt({ entry, group, stage }: { entry: Entry; group: Group<Item>; sta
   return (
     <div class="prompt">
       <p class="byline">
-        <b>{group.agent ? "Task" : entry.body.source === "spoken" ? "Spoken" : "Prompt"}</b>
+        <b>{group.agent ? "Task" : plain(entry.manner) || "Prompt"}</b>
         <time title={moment(at)}>{midnight(at) === midnight(stage.startedAt) ? clock(at) : moment(at)}</time>
       </p>
       <Clipped text={entry.text.trim()} lines={group.agent ? 3 : 12}>

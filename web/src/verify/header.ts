@@ -23,6 +23,8 @@ export interface Header {
   asks: string;
   /** The start of the prompt that a call hands on. */
   delegates: string;
+  /** Of a request from the voice page, and of a prompt that may repeat one: the text that the agent was given. */
+  relayed: string;
 }
 
 export function microseconds(time: unknown): number {
@@ -75,7 +77,16 @@ export function readHeader(capsule: Members, lastRequest: string): Header {
     delegates: text(object(object(call).arguments).prompt)
       .trim()
       .slice(0, 200),
+    relayed: relayedBy(capsule, meta, kind === "prompt" ? request : "").trim(),
   };
+}
+
+const requestLabel = "[purser request ";
+
+function relayedBy(capsule: Members, meta: Members, prompt: string): string {
+  if (meta.origin !== "voice") return prompt.startsWith(requestLabel) ? prompt : "";
+  const delivered = text(object(object(capsule.outcome).result).delivered);
+  return delivered && `${requestLabel}${text(meta.key)}]\n${delivered}`;
 }
 
 /** agent-capsule may call a capsule a success whose call failed. */
