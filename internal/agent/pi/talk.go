@@ -136,7 +136,7 @@ func signsInWithKey(folder string, options map[string]string, env []string) bool
 		name, _, _ := strings.Cut(pair, "=")
 		return strings.HasSuffix(name, "_API_KEY")
 	}
-	if provider == "" && len(stored)+len(custom.Providers) == 0 && !slices.ContainsFunc(env, otherKey) {
+	if provider+options["--model"] == "" && len(stored)+len(custom.Providers) == 0 && !slices.ContainsFunc(env, otherKey) {
 		provider = "openai" // the only one that it could use
 	}
 	if _, loggedIn := stored[provider]; loggedIn || given(options, "--api-key") {
