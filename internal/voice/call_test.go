@@ -245,13 +245,15 @@ func TestContextWaitsForTheUserAndIsNeverAnOrder(t *testing.T) {
 
 func TestAFloodShrinks(t *testing.T) {
 	b := open(t, nil).call()
+	began := time.Now()
 	for i := range 50_000 {
 		b.Observe(voice.Record{Tool: i%100 != 0, Text: fmt.Sprintf(`{"n":%d,"out":"%s"}`, i, strings.Repeat("x", 500))})
 	}
 	b.Observe(voice.Record{Text: "the end", Urgent: true})
 	b.given("thinking", "the end")
 	b.given("thinking", "left out: ")
-	if n := len(b.service.Log().Appends); n > 150 {
+	// A batch has some 40 appends, and the next waits 600 ms for them to be acknowledged.
+	if n := len(b.service.Log().Appends); n > 150+int(70*time.Since(began).Seconds()) {
 		t.Errorf("%d appends", n)
 	}
 }
