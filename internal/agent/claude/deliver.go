@@ -51,6 +51,9 @@ func (r *run) Deliver(ctx context.Context, request agent.Request) error {
 	r.mu.Lock()
 	r.pending = append(r.pending, p)
 	idle := r.idle
+	if !idle && r.closing.Err() == nil {
+		r.ringing.Go(func() { r.remind(p) })
+	}
 	r.mu.Unlock()
 	if !idle { // a tool may run for long, and the turn's end rings if need be
 		return nil
@@ -62,9 +65,25 @@ func (r *run) Deliver(ctx context.Context, request agent.Request) error {
 	case <-p.carried:
 		return nil
 	case <-ctx.Done():
-	case <-time.After(wakeTime):
+	case <-time.After(r.patience):
 	}
-	return fmt.Errorf("the agent did not wake, and will get the request with the next prompt in its terminal; so far %w", agent.ErrUncertain)
+	return fmt.Errorf("the agent did not wake, so %w; the next prompt in its terminal carries it", agent.ErrUncertain)
+}
+
+// remind rings for a request that no hook comes for. A turn can end without a trace, as when
+// another hook blocks its prompt; if it has not ended, a ring does no harm.
+func (r *run) remind(p *pending) {
+	select {
+	case <-p.carried:
+	case <-r.closing.Done():
+	case <-time.After(r.patience):
+		r.mu.Lock()
+		unheard := !r.idle && !r.calling
+		r.mu.Unlock()
+		if unheard {
+			_ = r.ring(r.closing) // the next prompt carries it otherwise
+		}
+	}
 }
 
 func (r *run) ring(ctx context.Context) error {
@@ -99,7 +118,7 @@ func (r *run) rest() {
 func (r *run) handOver() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.idle = false
+	r.idle, r.calling = false, false
 	text := ""
 	for len(r.pending) > 0 && (text == "" || length(text+r.pending[0].Text) <= maxCarried) {
 		p := r.pending[0]

@@ -22,6 +22,7 @@ type run struct {
 	channel   bool   // we have asked for one
 	logs      string // where Claude Code says whether it was granted
 	began     time.Time
+	patience  time.Duration
 	closing   context.Context
 	stop      context.CancelFunc
 	ringing   sync.WaitGroup
@@ -32,11 +33,12 @@ type run struct {
 	mu       sync.Mutex
 	sessions map[string]bool
 	idle     bool // no hook will fire unless Claude Code is woken
+	calling  bool // a batch of calls is under way, whose hook is still to come
 	pending  []*pending
 }
 
 func newRun() *run {
-	r := &run{idle: true, ended: map[string]bool{}, sessions: map[string]bool{}, began: time.Now()}
+	r := &run{idle: true, patience: wakeTime, ended: map[string]bool{}, sessions: map[string]bool{}, began: time.Now()}
 	r.closing, r.stop = context.WithCancel(context.Background())
 	return r
 }
@@ -158,6 +160,10 @@ func (r *run) Answer(o agent.Observation, vouch bool) []byte {
 		return r.checkBell(o.JSON)
 	case o.Kind == agent.TurnEnd || o.Kind == agent.TurnFailed || o.Kind == agent.SessionEnd:
 		r.rest()
+	case o.Name == "PreToolUse":
+		r.mu.Lock()
+		r.idle, r.calling = false, true
+		r.mu.Unlock()
 	case o.Name == "PostToolBatch":
 		event, text = o.Name, r.handOver()
 	case o.Kind == agent.Prompt:

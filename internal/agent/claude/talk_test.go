@@ -2,6 +2,7 @@ package claude
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -132,6 +133,33 @@ func TestARequestTakesTheChannelOnlyIfItIsRegistered(t *testing.T) {
 		t.Errorf("vouched: %v", vouched)
 	}
 	must(r.Close())
+}
+
+// A belfry is a link that reports each offer.
+type belfry struct {
+	agent.Link
+	lanes chan string
+}
+
+func (b belfry) Offer(_ context.Context, r agent.Request) error {
+	b.lanes <- r.Lane
+	return nil
+}
+
+func TestTheBellRingsForARequestThatNoHookComesFor(t *testing.T) {
+	r, b := newRun(), belfry{lanes: make(chan string, 9)}
+	r.link, r.patience = b, time.Millisecond
+	prompt := agent.Observation{Kind: agent.Prompt}
+	if err := r.Deliver(t.Context(), agent.Request{ID: "1", Text: "to a sleeper"}); !errors.Is(err, agent.ErrUncertain) || <-b.lanes != bellRole {
+		t.Errorf("nothing woke: %v", err)
+	}
+	first := string(r.Answer(prompt, false))
+	if err := r.Deliver(t.Context(), agent.Request{ID: "2", Text: "after a turn with no end"}); err != nil || <-b.lanes != bellRole {
+		t.Error(err)
+	}
+	if second := string(r.Answer(prompt, false)); !strings.Contains(first, "sleeper") || strings.Contains(second, "sleeper") || !strings.Contains(second, "no end") {
+		t.Errorf("the prompts carried %s and %s", first, second)
+	}
 }
 
 func FuzzTalk(f *testing.F) {
