@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -77,7 +76,7 @@ func (a *app) root() *cobra.Command {
 		Use:           "purser",
 		Short:         "Keep the books on AI agents",
 		Long:          "purser seals what AI agents did into signed chains that anyone can verify,\nand gates each tool call before it runs.",
-		Version:       version(),
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -100,13 +99,6 @@ func (a *app) root() *cobra.Command {
 // much through a small heap. Its own pages are never touched, and unlike a higher GOGC
 // it adds no more to a heap that is large.
 func ballast() []byte { return make([]byte, 16<<20) }
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
 
 // warn prints an error with its hint.
 func (a *app) warn(err error) {

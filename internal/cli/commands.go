@@ -56,6 +56,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		a.tokenCommand(),
 		a.migrateCommand(),
 	)
+	root.AddCommand(a.versionCommand())
 }
 
 // parent returns a command that only holds others.
