@@ -197,3 +197,32 @@ func TestSpeechReachesCodexAndPiOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestTalkFollowsCodexAndPiThroughFaults(t *testing.T) {
+	t.Parallel()
+	scenario := testenv.Scenario{Turns: []testenv.Turn{
+		{Prompt: "Break down.", Steps: []testenv.Step{{Say: "Never said.", Fail: []any{400, 400, 400, 400}}}},
+		busyUntilReleased("Open the shop."),
+	}}
+	for _, name := range []string{"codex", "pi"} {
+		t.Run(name, func(t *testing.T) {
+			a := newPhonedAgent(t, name)
+			p := a.phone(scenario, nil)
+			p.order(api.TalkOrder{Type: "request", ID: "1", Text: "Break down."})
+			p.finishes("scripted failure 400", "failed")
+
+			first := p.page.Talk().Agent.Session
+			p.Type("/new")
+			p.TypeUntil("\r", "a new session", func() bool { return p.page.Talk().Agent.Session != first })
+			p.order(api.TalkOrder{Type: "request", ID: "2", Text: "Open the shop."})
+			p.status("Open the shop.", "received")
+			p.Until("the command to run", func() bool { return a.made("busy") })
+			second := p.page.Talk().Agent.Session
+
+			p.Quit("\x04") // in the middle of the turn, whose work must be sealed all the same
+			if shown := a.Purser("show", second).Stdout; strings.Count(shown, "Open the shop.") != 1 || !strings.Contains(shown, "env > busy") || p.timesRead("Break down.") != 1 {
+				t.Errorf("want the second request and its work in the second session:\n%s", shown)
+			}
+		})
+	}
+}

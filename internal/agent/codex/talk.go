@@ -59,7 +59,7 @@ func (a Adapter) Launch(ctx context.Context, l agent.Launch) (agent.Run, error) 
 	}
 	bridge, err := appserver.Listen(server.URL, token, func(t appserver.Thread) { l.Link.Observe(opened(t)) })
 	if err != nil {
-		server.Stop(false)
+		server.Stop()
 		return nil, err
 	}
 	added := []string{"--remote", bridge.URL, "--remote-auth-token-env", tokenVariable}
@@ -155,6 +155,6 @@ func (r *run) Deliver(ctx context.Context, request agent.Request) error {
 
 // Close implements [agent.Run].
 func (r *run) Close() error {
-	r.server.Stop(r.bridge.Close())
-	return nil
+	defer r.server.Stop()
+	return r.bridge.Close()
 }

@@ -3,6 +3,8 @@ package appserver
 import (
 	"context"
 	"crypto/subtle"
+	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/jsonl"
 )
 
@@ -40,8 +43,8 @@ type Bridge struct {
 	threads map[string]Thread // the user's own: not sub-agents', nor those that write a title
 	turns   map[string]string // the running turn of each thread
 	current string
-	via     *connection // that of the current thread, while it lasts
-	changed chan struct{}
+	via     *connection   // that of the current thread, while it lasts
+	changed chan struct{} // closed and replaced when there is a new current or via
 	calls   int
 }
 
@@ -92,25 +95,60 @@ func Listen(server, token string, opened func(Thread)) (*Bridge, error) {
 	return b, nil
 }
 
-// Close drops the connections, and reports whether a turn was running.
-func (b *Bridge) Close() (busy bool) {
+// Close drops the connections, and interrupts the turns that still run. The server would go on
+// with them, where no one could see the work or answer a question.
+func (b *Bridge) Close() error {
 	b.stop()
 	b.http.Close()
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.turns) > 0
+	turns := maps.Clone(b.turns)
+	clear(b.turns)
+	b.mu.Unlock()
+	if len(turns) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	server, err := b.dial(ctx)
+	if err != nil {
+		return fmt.Errorf("interrupting Codex's turn: %w", err)
+	}
+	defer server.CloseNow() //nolint:errcheck // nothing is left to say
+	server.SetReadLimit(-1)
+	// A refusal will do as an answer: the turn may have ended meanwhile.
+	ask := func(method string, params any) {
+		err = server.Write(ctx, websocket.MessageText, agent.Raw(map[string]any{"id": 1, "method": method, "params": params}))
+		for answered := false; err == nil && !answered; {
+			var data []byte
+			var m message
+			_, data, err = server.Read(ctx)
+			answered = jsonl.Decode(data, &m) == nil && m.Method == ""
+		}
+	}
+	ask("initialize", map[string]any{"clientInfo": map[string]string{"name": "purser", "version": "1"}})
+	for thread, turn := range turns {
+		ask("turn/interrupt", map[string]string{"threadId": thread, "turnId": turn})
+	}
+	if err != nil {
+		return fmt.Errorf("interrupting Codex's turn: %w", err)
+	}
+	return nil
+}
+
+func (b *Bridge) dial(ctx context.Context) (*websocket.Conn, error) {
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + b.token}}}
+	server, _, err := websocket.Dial(ctx, b.server, options) //nolint:bodyclose // Dial has
+	return server, err
 }
 
 func (b *Bridge) serve(w http.ResponseWriter, r *http.Request) {
-	bearer := "Bearer " + b.token
-	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(bearer)) != 1 {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+b.token)) != 1 {
 		http.Error(w, "wrong token", http.StatusUnauthorized)
 		return
 	}
 	ctx, end := context.WithCancel(b.closing)
 	defer end()
-	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {bearer}}}
-	server, _, err := websocket.Dial(ctx, b.server, options) //nolint:bodyclose // Dial has
+	server, err := b.dial(ctx)
 	if err != nil {
 		http.Error(w, "the app server is gone", http.StatusBadGateway)
 		return
@@ -166,10 +204,8 @@ func (b *Bridge) fromServer(c *connection, m *message) bool {
 	switch m.Method {
 	case "turn/started":
 		b.turns[m.Params.Thread] = m.Params.Turn.ID
-		b.signal()
 	case "turn/completed", "thread/closed":
 		delete(b.turns, m.Params.Thread)
-		b.signal()
 	case "": // an answer
 		if answer, waits := c.waiting[id]; waits {
 			answer <- m.Error
@@ -203,11 +239,6 @@ func (b *Bridge) turnTo(c *connection, thread, method string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.current, b.via = thread, c
-	b.signal()
-}
-
-// signal wakes a delivery that waits. The caller holds mu.
-func (b *Bridge) signal() {
 	close(b.changed)
 	b.changed = make(chan struct{})
 }

@@ -33,12 +33,14 @@ func newBench(t *testing.T) *bench {
 			b.accepted <- c
 		}
 	}))
-	t.Cleanup(server.Close)
 	var err error
 	if b.Bridge, err = Listen(server.URL, "token", func(thread Thread) { b.opened <- thread }); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { b.Close() })
+	t.Cleanup(func() {
+		server.Close() // so that there is no turn to interrupt
+		_ = b.Close()
+	})
 	b.connect()
 	return b
 }
@@ -160,8 +162,10 @@ func TestDelivery(t *testing.T) {
 		"a review is waited for": func(b *bench) {
 			outcome := b.deliver(b.Context())
 			b.gets("turn/steer a 1")(`"error":{"code":-32600,"data":{"codexErrorInfo":{"activeTurnNotSteerable":{"turnKind":"review"}}}}`)
-			b.pass(b.terminal, b.server, `{"method":"meanwhile"}`)
+			b.gets("turn/steer a 1")(refused)
+			answer := b.gets("turn/start a")
 			b.turn("completed", "1")
+			answer(`"error":{"code":-32603,"message":"failed to submit turn input: ActiveTurnNotSteerable { turn_kind: Review }"}`)
 			b.gets("turn/start a")(done)
 			b.ends(outcome, "sent")
 		},

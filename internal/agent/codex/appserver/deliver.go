@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,46 +32,54 @@ func (f *failure) definite() bool {
 	return f.Code == -32600 || f.Code == -32601 || f.Code == -32602 || f.Code == -32001
 }
 
-// occupied reports a turn that takes no input, such as a review or a compaction.
-func (f *failure) occupied() bool { return bytes.Contains(f.Data, []byte("activeTurnNotSteerable")) }
+// occupied reports a turn that takes no input, such as a review or a compaction. To turn/start,
+// 0.177 gives that as an internal error.
+func (f *failure) occupied() bool {
+	return strings.Contains(f.Message, "ActiveTurnNotSteerable") || bytes.Contains(f.Data, []byte("activeTurnNotSteerable"))
+}
 
 // Deliver adds the user's text to the current thread, and returns as [agent.Run.Deliver] does.
 // Codex does not notice a repeat, so a second try follows only a definite refusal.
 func (b *Bridge) Deliver(ctx context.Context, text string) error {
 	patient, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
-	excuse := errors.New("no session is open in Codex's terminal")
-	for closedTurn := ""; ; {
-		c, thread, turn := b.await(patient, closedTurn)
+	for excuse := "no session is open in Codex's terminal"; ; excuse = "Codex takes no request during a review or a compaction" {
+		c, thread, turn := b.await(patient)
 		if c == nil {
-			return excuse
+			return errors.New(excuse)
 		}
-		params := map[string]any{"threadId": thread, "input": []any{map[string]string{"type": "text", "text": text}}}
-		var refusal *failure
-		if turn != "" {
-			params["expectedTurnId"] = turn
-			if err := b.call(ctx, c, "turn/steer", params); !errors.As(err, &refusal) {
-				return err
-			} else if refusal.occupied() {
-				closedTurn, excuse = turn, err
-				continue
-			}
-			delete(params, "expectedTurnId")
+		err := b.submit(ctx, c, thread, turn, text)
+		if refusal, refused := errors.AsType[*failure](err); !refused || !refusal.occupied() {
+			return err
 		}
-		// If another turn has begun meanwhile, 0.177 adds the text to it.
-		return b.call(ctx, c, "turn/start", params)
+		select {
+		case <-patient.Done():
+		case <-time.After(500 * time.Millisecond):
+		}
 	}
 }
 
-// await returns the current thread and its running turn, once there is one and the turn is
-// not closedTurn. The connection is nil if that does not come about.
-func (b *Bridge) await(ctx context.Context, closedTurn string) (c *connection, thread, turn string) {
+func (b *Bridge) submit(ctx context.Context, c *connection, thread, turn, text string) error {
+	input := []any{map[string]string{"type": "text", "text": text}}
+	if turn != "" {
+		err := b.call(ctx, c, "turn/steer", map[string]any{"threadId": thread, "expectedTurnId": turn, "input": input})
+		if refusal, refused := errors.AsType[*failure](err); !refused || refusal.occupied() {
+			return err
+		}
+	}
+	// If another turn has begun meanwhile, 0.177 adds the text to it.
+	return b.call(ctx, c, "turn/start", map[string]any{"threadId": thread, "input": input})
+}
+
+// await returns the current thread and its running turn, once there is such a thread. The
+// connection is nil if that does not come about.
+func (b *Bridge) await(ctx context.Context) (c *connection, thread, turn string) {
 	for ctx.Err() == nil && b.closing.Err() == nil {
 		b.mu.Lock()
 		c, thread, turn = b.via, b.current, b.turns[b.current]
 		changed := b.changed
 		b.mu.Unlock()
-		if c != nil && c.open() && (turn == "" || turn != closedTurn) {
+		if c != nil && c.open() {
 			return c, thread, turn
 		}
 		select {
@@ -117,7 +127,7 @@ func (b *Bridge) call(ctx context.Context, c *connection, method string, params 
 	switch {
 	case f == nil:
 		return nil
-	case f.definite():
+	case f.definite(), f.occupied():
 		return f
 	}
 	return fmt.Errorf("an error in Codex (%s), so %w", f.Message, agent.ErrUncertain)

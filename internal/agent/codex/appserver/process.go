@@ -71,7 +71,8 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 		err = fmt.Errorf("the app server of Codex did not start: %w", context.Cause(ctx))
 	}
 	if err != nil {
-		p.Stop(true)
+		kill(p.cmd.Process)
+		<-p.exited
 		return nil, err
 	}
 	return p, nil
@@ -91,24 +92,15 @@ func (p *Process) readURL(output io.Reader) error {
 	return hint.Wrap(err, "see that `codex` starts with the same arguments, and is up to date")
 }
 
-// Stop ends the server. One that is asked once lets its turns finish, so a busy one is
-// asked again: its terminal is gone, and no one would see the work.
-func (p *Process) Stop(busy bool) {
-	again, last := time.Second*3, time.After(8*time.Second)
-	if busy {
-		again = 100 * time.Millisecond
-	}
-	for {
-		terminate(p.cmd.Process)
+// Stop ends the server. Asked once, 0.177 lets its turns finish and runs the SessionEnd hooks,
+// which seal the last of the work. Asked twice, it does neither.
+func (p *Process) Stop() {
+	for _, end := range []func(*os.Process){terminate, terminate, kill} {
+		end(p.cmd.Process)
 		select {
 		case <-p.exited:
 			return
-		case <-last:
-			kill(p.cmd.Process)
-			<-p.exited
-			return
-		case <-time.After(again):
-			again = 3 * time.Second
+		case <-time.After(10 * time.Second):
 		}
 	}
 }
