@@ -83,6 +83,7 @@ The exit status is 1 if the head does not verify or a witness refuses it.`,
 	cmd.Flags().BoolVar(&configured, "witnesses", false, "have the witnesses in config.yaml cosign it")
 	cmd.Flags().BoolVar(&logKey, "log-key", false, "print the log's verifier key, for a witness's operator")
 	cmd.Flags().BoolVar(&logErrors, "log-errors", false, "also write errors to purser.log")
+	cmd.Flags().Lookup("log-errors").Hidden = true // for the hook, which starts this command unattended
 	return cmd
 }
 

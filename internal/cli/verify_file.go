@@ -60,6 +60,8 @@ func (a *app) verifyFile(ctx context.Context, path string, options verify.Option
 		err = hint.Wrap(err, "upgrade purser; this is no sign of tampering")
 	case errors.Is(err, verify.ErrNoKey):
 		err = hint.Wrap(err, "get the signer's public key, and give it with --key")
+	case errors.Is(err, files.ErrActions):
+		err = hint.Wrap(err, "check it with `purser action verify --store %s`", term.Quote(path))
 	case errors.Is(err, files.ErrLedger):
 		err = hint.Wrap(err, "set PURSER_DB to it, and run `purser verify`")
 	}

@@ -20,6 +20,8 @@ import (
 var (
 	errForeign = errors.New("it is no export of purser, agent-capsule or qp-capsule")
 	errCut     = errors.New("it is cut short")
+	// ErrActions reports a file of action capsules, which have a verifier of their own.
+	ErrActions = errors.New("it holds action capsules, and no session")
 	// ErrLedger reports a file that is a whole ledger.
 	ErrLedger = errors.New("it is a ledger, and no export")
 )

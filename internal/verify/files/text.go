@@ -40,7 +40,7 @@ func (f *File) openText(r io.ReaderAt, name string) error {
 	var telling string
 	enough := errors.New("enough")
 	err := probe.members(func(name string) error {
-		if name == manifestLine || name == "capsules" || name == "signature" {
+		if name == manifestLine || name == "capsules" || name == "signature" || name == "capsule_id" {
 			telling = name
 			return enough
 		}
@@ -51,6 +51,8 @@ func (f *File) openText(r io.ReaderAt, name string) error {
 		return f.openLines(&lines{decoder: begin()})
 	case telling == "capsules":
 		return bare("bundle", (*decoder).chainFile)
+	case telling == "capsule_id":
+		return ErrActions
 	case telling == "signature":
 		return bare("jsonl", (*decoder).flatLines)
 	case err != nil:
