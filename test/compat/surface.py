@@ -5,6 +5,9 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 
+# Users are handed these, and do not make them.
+HANDED = ("ToolCall", "ToolRegistry", "EventStream")
+
 
 def parameters(name: str, function: Callable[..., object]) -> Iterator[str]:
     for place, p in enumerate(inspect.signature(function).parameters.values()):
@@ -27,12 +30,18 @@ def members(name: str, cls: type) -> Iterator[str]:
         if base.__module__.partition(".")[0] != package:
             continue  # a framework's own members come and go with its versions
         for key in [*vars(base), *inspect.get_annotations(base)]:
-            if not key.startswith("_") or key in ("__enter__", "__aenter__", "__iter__", "__aiter__", "__call__"):
+            if not key.startswith("_") or key in (
+                "__enter__",
+                "__aenter__",
+                "__iter__",
+                "__aiter__",
+                "__call__",
+            ):
                 yield from describe(f"{name}.{key}", getattr(cls, key, None))
     for key in getattr(cls, "__abstractmethods__", ()):
         yield f"{name} needs its own {key}"
     init = inspect.getattr_static(cls, "__init__")
-    if inspect.isfunction(init) and init.__module__ != "typing":
+    if inspect.isfunction(init) and init.__module__ != "typing" and cls.__name__ not in HANDED:
         yield from parameters(name, init)
 
 
@@ -48,7 +57,11 @@ def describe(name: str, value: object) -> Iterator[str]:
 def main() -> None:
     for path in sys.argv[1:]:
         module = importlib.import_module(path)
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == path and key[0] != "_"]
+        own = [
+            key
+            for key, value in vars(module).items()
+            if getattr(value, "__module__", "") == path and key[0] != "_"
+        ]
         for key in getattr(module, "__all__", own):
             print(*describe(f"py {path}.{key}", getattr(module, key)), sep="\n")
 
