@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -138,3 +139,25 @@ def python(code, **options):
     return subprocess.Popen(
         [sys.executable, "-uc", code], text=True, start_new_session=True, **pipes, **options
     )
+
+
+@pytest.fixture(scope="session")
+def built_site(tmp_path_factory):
+    from harnesses import Site
+
+    made = Site(tmp_path_factory.mktemp("site"))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def site(built_site, books, monkeypatch):
+    """For tests of harnesses: the SDK is installed, and the project holds the test agents."""
+    from harnesses import APPS, QUIET
+
+    monkeypatch.setenv("PYTHONPATH", str(built_site.packages))
+    monkeypatch.setenv("PURSER_PYTHON", sys.executable)
+    for name, value in QUIET.items():
+        monkeypatch.setenv(name, value)
+    shutil.copytree(APPS, ".", dirs_exist_ok=True)
+    return built_site

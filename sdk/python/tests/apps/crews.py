@@ -1,0 +1,45 @@
+import effects
+from crewai import LLM, Agent, BaseLLM, Crew, Task
+from crewai.tools import tool
+
+note = tool(effects.note)
+llm = LLM("scripted", provider="openai", max_retries=0)
+
+
+def member(role, **more):
+    return Agent(role=role, goal="Help", backstory="Be brief.", **{"llm": llm} | more)
+
+
+def task(description, agent):
+    return Task(description=description, expected_output="A line", agent=agent)
+
+
+clerk = member("Clerk", tools=[note])
+agent = Crew(agents=[clerk], tasks=[task("Do as asked.", clerk)])
+
+
+def of_model(model):
+    return member("Clerk", llm=model, tools=[note])
+
+
+def team():
+    lead = member("Lead", allow_delegation=True)
+    return Crew(agents=[clerk, lead], tasks=[task("Study {topic}", clerk), task("Report.", lead)])
+
+
+class TextOnly(BaseLLM):
+    """Of the user's own making, and with no native calls."""
+
+    def call(self, messages, *args, **kwargs):
+        effects.note("asked")
+        for text in ("first", "risky"):
+            if f"noted {text}" not in str(messages):
+                return f'Thought: go\nAction: note\nAction Input: {{"text": "{text}"}}'
+        return "Thought: done\nFinal Answer: Both are noted."
+
+    def supports_function_calling(self):
+        return False
+
+
+def in_words():
+    return of_model(TextOnly(model="words"))
