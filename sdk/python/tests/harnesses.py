@@ -62,8 +62,8 @@ class Site:
         script, address = self.folder / f"python-{framework}", Path(self._sockets, framework)
         if framework not in self._warm:
             python, warm = python_for(framework), [str(APPS / "warm.py"), str(address)]
-            modules = [*FRAMEWORKS[framework][1].split(), "openai.resources", "purser.harness"]
-            env = QUIET | {"HOME": str(self.folder), "PYTHONPATH": str(self.packages)}
+            modules = [*FRAMEWORKS[framework][1].split(), "openai.resources"]
+            env = QUIET | {"HOME": str(self.folder)}
             self._warm[framework] = subprocess.Popen([python, *warm, "listen", *modules], env=env)
             script.write_text(f'#!/bin/sh\nexec {shlex.join([python, "-IS", *warm])} "$@"\n')
             script.chmod(0o755)

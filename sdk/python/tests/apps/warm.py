@@ -40,11 +40,15 @@ signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 for number, descriptor in enumerate(descriptors):
     os.dup2(descriptor, number)
     os.close(descriptor)
+sys.stdout, sys.stderr = (open(n, "w", 1, closefd=False) for n in (1, 2))  # noqa: SIM115
 folder, variables, sys.argv = json.loads(request)
 os.chdir(folder)
 os.environ.update(variables)
+sys.path.insert(0, variables["PYTHONPATH"])
 try:
     runpy.run_module(sys.argv[0], run_name="__main__")
     caller.send(b"0")
+except BaseException:
+    sys.excepthook(*sys.exc_info())
 finally:
     os._exit(0)
