@@ -45,6 +45,7 @@ func measures() []measure {
 		{"sessions", "200 sessions at once on one worker, on each store", manySessions},
 		{"events", "one session's events appended a second, on each store", eventRate},
 		{"filter", "what the voice is sent of recorded sessions", voiceFilter},
+		{"harness", "an event from a harness in Python", pythonEvent},
 		{"step", "a turn on a log of 10,000 events", longLog},
 	}
 }

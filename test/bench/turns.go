@@ -57,6 +57,7 @@ type desk struct {
 	served
 	*runner.Runner
 	thinker
+	other harness.Harness // for an agent whose harness is python
 }
 
 func (b *bench) desk(location string, role runner.Role) *desk {
@@ -65,7 +66,12 @@ func (b *bench) desk(location string, role runner.Role) *desk {
 	cfg.Machine.Home, cfg.Machine.Getenv = d.home, func(string) string { return "" }
 	d.Runner = must(runner.New(runner.Options{
 		Config: cfg, Ledger: must(ledger.Open(context.Background(), d.purserHome, location)), Role: role,
-		Harness: func(context.Context, *runner.Agent) (harness.Harness, error) { return &d.thinker, nil },
+		Harness: func(_ context.Context, a *runner.Agent) (harness.Harness, error) {
+			if a.Harness == "python" {
+				return d.other, nil
+			}
+			return &d.thinker, nil
+		},
 	}))
 	return d
 }
