@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from openai import AsyncOpenAI
-
 from purser.harness import Event, EventStream, LifecycleEvent, SessionContext, ToolRegistry
 
 

@@ -109,13 +109,16 @@ class Turn:
 
     def __init__(self, *args, each=None, status=0):
         self.events, self.holds = [], 0
-        command = ["timeout", "--foreground", "240", "purser", "run", "--json", *map(str, args)]
+        command = ["purser", "run", "--json", *map(str, args)]
         with (
             tempfile.TemporaryFile("w+") as errors,
             subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=-1, stderr=errors, text=True
             ) as self.process,
         ):
+            watchdog = threading.Timer(240, self.process.kill)
+            watchdog.daemon = True
+            watchdog.start()
             for line in self.process.stdout:
                 self.events.append(event := json.loads(line))
                 if each:
@@ -124,6 +127,7 @@ class Turn:
                     self.holds += 1
                     subprocess.run(["purser", "approve", hold], check=True, capture_output=True)
             self.process.wait()
+            watchdog.cancel()
             errors.seek(0)
             self.stderr = errors.read()
         problems = [f"{e['message']}\n{e.get('trace')}" for e in self.payloads("error")]

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import until
 from harnesses import FRAMEWORKS, Turn, calling, effects, scripted, text_of, use
 
 DONE = {"say": "All done."}
@@ -40,16 +39,14 @@ def test_a_graph_that_is_killed_between_two_calls_repeats_neither(run, books):
 
     def kill(turn, event):
         if event["type"] == "assistant.delta" and not killed:
-            [purser] = children(turn.process.pid)
-            killed.extend([purser, *children(purser)])
+            killed.extend([turn.process.pid, *children(turn.process.pid)])
             for pid in killed:
                 os.kill(pid, signal.SIGKILL)
 
     with scripted({"Begin.": [calling(use("a", "note", text="one")), second, DONE]}) as model:
-        run("graphs:agent", "Begin.", python=sys.executable, each=kill, status=137)
+        run("graphs:agent", "Begin.", python=sys.executable, each=kill, status=-9)
         assert len(killed) == 2 and effects() == ["one"]
         second["pause"] = 0
-        until(lambda: books.session())
         assert resume().answer == "All done."
     assert effects() == ["one", "two"]
     assert [call[1:] for call in books.calls()] == [
@@ -145,7 +142,7 @@ def test_pydantic_ai_with_deps_a_retry_another_agent_and_a_typed_answer(run):
     assert turn.results["a"] == ("model_retry", "say more")
     assert turn.results["b"] == (None, '{"helper":"Seen."}')
     assert turn.results["x"][0] == "permission_denied"
-    assert len(model.requests()) == 7 and "Look." not in str(model.requests()[-1]["messages"][-1])
+    assert len(model.requests()) == 7 and "inner" not in str(model.requests()[-1])
 
 
 def test_a_crew_goes_on_inside_a_coworker_of_its_second_task(run):
@@ -168,3 +165,42 @@ def test_crewai_with_a_model_of_the_users_own_that_calls_tools_in_words(run):
         turn = run("crews:in_words", "Begin.")
     assert turn.answer == "Both are noted."
     assert effects() == ["asked", "first", "asked", "risky", "asked"]
+
+
+@pytest.mark.parametrize("strategy", ["by_provider", "by_tool"])
+def test_a_graphs_structured_replies_come_back_from_the_log(run, strategy):
+    verdict = {"say": '{"sound": true}'}
+    if strategy == "by_tool":
+        verdict = calling(use("v", "Verdict", sound=True))
+    with scripted(
+        {"Begin.": [calling(use("a", "file_read", path="effects.py")), verdict]}
+    ) as model:
+        model.scenario["side"] = [{"match": "Judge.", "say": '{"sound": false}'}]
+        turn = run(f"graphs:structured_{strategy}", "Begin.")
+    assert (turn.answer, effects()) == ('{"sound":true}', ["risky False"])
+    assert "Write a note" in turn.results["a"][1]
+    assert len(model.requests()) == 3
+
+
+def test_a_hold_inside_a_tool_fails_that_tool(run):
+    steps = [
+        calling(use("a", "delegate", task="Look.")),
+        calling(use("c", "final_result", sound=False)),
+    ]
+    with scripted({"Begin.": steps, "Look.": [HELD]}):
+        turn = run("agents:with_output", "Begin.")
+    assert (turn.answer, turn.holds, effects()) == ('{"sound":false}', 1, [])
+    assert "held for a person" in turn.results["a"][1]
+
+
+def test_a_crewbase_class_with_a_hook_and_tasks_that_run_at_once(run):
+    turns = {
+        "North of Oslo": [calling(use("a", "note", text="one")), HELD, {"say": "Cold."}],
+        "South of Oslo": [calling(use("b", "note", text="two")), {"say": "Warm."}],
+        "Judge.": [{"say": '{"sound": true}'}],
+    }
+    with scripted(turns) as model:
+        model.scenario["side"] = [{"match": '{"sound": true}', "say": '{"sound": true}'}]
+        turn = run("crews:Survey", '{"city": "oslo"}')
+    assert json.loads(turn.answer) == {"sound": True}
+    assert sorted(effects()) == ["one", "risky", "two"]

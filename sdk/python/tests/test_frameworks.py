@@ -73,20 +73,20 @@ def test_a_held_call_parks_the_turn_and_nothing_is_done_twice(run, model_id):
     steps = [
         calling(use("a", "note", text="one"), think="Hm."),
         calling(use("b", "note", text="risky"), use("c", "note", text="one")),
-        calling(use("d", "file_write", path="made", content="risky")),
+        calling(use("d", "file_write", path="risky", content="by purser")),
         {"say": "All done."},
     ]
     seen = []
 
     def each(turn, event):
         if event["payload"].get("holds"):
-            seen.append((effects(), Path("made").exists()))
+            seen.append((effects(), Path("risky").exists()))
 
     with scripted({"Begin.": steps}) as model:
         turn = run("of_model", "--model", model_id, "Begin.", each=each)
     assert turn.answer == "All done."
     assert seen == [(["one", "one"], False), (["one", "one", "risky"], False)]
-    assert effects() == ["one", "one", "risky"] and Path("made").exists()
+    assert effects() == ["one", "one", "risky"] and Path("risky").exists()
     assert sorted(turn.results) == ["a", "b", "c", "d"]
     assert len(model.requests()) == len(steps)
 

@@ -134,7 +134,7 @@ def test_run_conformance_reports_failures_and_what_cannot_run(monkeypatch):
     loop.client = threading.Lock()
     with pytest.raises(PurserError, match="cannot be pickled"):
         asyncio.run(run_conformance(loop))
-    with pytest.raises(PurserError, match="the suite could not run.*absent"):
+    with pytest.raises(PurserError, match=r"the suite could not run.*absent"):
         asyncio.run(run_conformance("absent"))
 
 
@@ -177,7 +177,8 @@ class Adapter:
         return Chunk(text=f"{model} {system} {messages}")
 
     async def stream(self, _):
-        yield Chunk(kind="tool_call", id="a", tool_name="file_read", tool_input={"path": "effects.py"})
+        given = {"path": "effects.py"}
+        yield Chunk(kind="tool_call", id="a", tool_name="file_read", tool_input=given)
         yield Chunk(kind="text_delta", text="so")
         yield Chunk(kind="stop", full_text="so")
 
@@ -185,12 +186,13 @@ class Adapter:
     _to_provider_format = lambda self, e: e.payload["content"][0]["text"]
     _delta_event = lambda self, ctx, text: Event(
         type="assistant.delta", payload={"index": 0, "delta": {"text": text}})
-    _message_event = lambda self, ctx, text: Event(
-        type="assistant.message", payload={"content": [TextBlock(text=text)], "stop_reason": "end_turn"})
+    _message_event = lambda self, ctx, text: Event(type="assistant.message", payload={
+        "content": [TextBlock(text=text)], "stop_reason": "end_turn"})
     _tool_use_event = lambda self, ctx, c: Event(
         type="tool_use", payload={"tool_use_id": c.id, "name": c.tool_name, "input": c.tool_input})
     _tool_result_event = lambda self, ctx, id, result: Event(type="tool_result", payload={
-        "tool_use_id": id, "content": [b.model_dump() for b in result.content], "is_error": result.is_error})
+        "tool_use_id": id, "content": [b.model_dump() for b in result.content],
+        "is_error": result.is_error})
 
 """
 

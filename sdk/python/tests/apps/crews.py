@@ -1,6 +1,7 @@
 import effects
-from crewai import LLM, Agent, BaseLLM, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Task, project
 from crewai.tools import tool
+from pydantic import BaseModel
 
 note = tool(effects.note)
 llm = LLM("scripted", provider="openai", max_retries=0)
@@ -10,8 +11,8 @@ def member(role, **more):
     return Agent(role=role, goal="Help", backstory="Be brief.", **{"llm": llm} | more)
 
 
-def task(description, agent):
-    return Task(description=description, expected_output="A line", agent=agent)
+def task(description, agent, **more):
+    return Task(description=description, expected_output="A line", agent=agent, **more)
 
 
 clerk = member("Clerk", tools=[note])
@@ -43,3 +44,22 @@ class TextOnly(BaseLLM):
 
 def in_words():
     return of_model(TextOnly(model="words"))
+
+
+class Verdict(BaseModel):
+    sound: bool
+
+
+@project.CrewBase
+class Survey:
+    @project.before_kickoff
+    def capitalise(self, inputs):
+        return inputs | {"city": inputs["city"].title()}
+
+    @project.crew
+    def crew(self):
+        scouts = [member(way, tools=[note]) for way in ("North", "South")]
+        tasks = [task(f"{s.role} of {{city}}", s, async_execution=True) for s in scouts]
+        return Crew(
+            agents=[*scouts, clerk], tasks=[*tasks, task("Judge.", clerk, output_pydantic=Verdict)]
+        )

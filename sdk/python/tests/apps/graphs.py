@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 import effects
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import wrap_model_call
+from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId, tool
 from langchain_openai import ChatOpenAI
@@ -12,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Send, interrupt
+from pydantic import BaseModel
 
 note = tool(effects.note)
 llm = ChatOpenAI(model="scripted", max_retries=0)
@@ -101,3 +103,19 @@ def fanned_out():
         START, lambda job: [Send("work", {"topic": t}) for t in job["topic"].split("+")]
     )
     return graph.add_edge("work", "close").add_edge("close", END)
+
+
+class Verdict(BaseModel):
+    sound: bool
+
+
+def structured_by_provider(strategy=ProviderStrategy):
+    def judge(state):
+        note.invoke(f"risky {llm.with_structured_output(Verdict).invoke('Judge.').sound}")
+
+    work = create_agent(llm, [note], response_format=strategy(Verdict))
+    return StateGraph(AgentState).add_sequence([("work", work), judge]).add_edge(START, "work")
+
+
+def structured_by_tool():
+    return structured_by_provider(ToolStrategy)

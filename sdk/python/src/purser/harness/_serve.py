@@ -42,7 +42,9 @@ def info(adapter: HarnessAdapter) -> Json:
 def _leaves(error: BaseException) -> list[BaseException]:
     """A task group wraps what its tasks raise."""
     inner = getattr(error, "exceptions", None)
-    return [leaf for e in inner for leaf in _leaves(e)] if isinstance(inner, tuple) else [error]
+    return (
+        [leaf for e in inner for leaf in _leaves(e)] if inner and type(inner) is tuple else [error]
+    )
 
 
 def _error(raised: BaseException) -> Json:
@@ -132,7 +134,7 @@ class _Server:
                 raise PurserError("step() must be an `async def` that yields events")
             await self._drain(events)
         except BaseException as error:
-            if _error(error)["code"] == HELD:
+            if _error(error)["code"] in (HELD, RETRY):  # another step needs their results
                 await tools._settle()
             raise
         finally:

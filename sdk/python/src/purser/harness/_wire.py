@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from purser._json import Json, plain
+from purser.harness._types import TextBlock
 
 MAX_MESSAGE = 16 << 20
 
@@ -32,7 +33,7 @@ def take_stdio() -> tuple[BinaryIO, BinaryIO]:
 def _unusual(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):  # an artifact's data
         return base64.b64encode(value).decode()
-    return plain(value)
+    return vars(value) if isinstance(value, TextBlock) else plain(value)
 
 
 _encode = json.JSONEncoder(

@@ -5,7 +5,9 @@ the log already has is not done again: a model's reply is read back from its eve
 gets its sealed result.
 """
 
+import gc
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from importlib import import_module
@@ -16,8 +18,15 @@ from purser._errors import PurserError
 from purser.harness._registry import import_object, reason
 from purser.harness._session import EventStream, ToolRegistry
 from purser.harness._threads import in_thread
-from purser.harness._types import COMPATIBILITY, AgentConfig, Event, LifecycleEvent, SessionContext
-from purser.harness.frameworks._turn import Job, Turn
+from purser.harness._types import (
+    COMPATIBILITY,
+    AgentConfig,
+    Event,
+    LifecycleEvent,
+    SessionContext,
+    ToolDescriptor,
+)
+from purser.harness.frameworks._turn import Job, Turn, outside
 
 __all__ = ["crewai", "langgraph", "pydantic_ai"]
 
@@ -36,7 +45,7 @@ class _Framework:
         self.name, self._module = name, f"{__name__}._{package}"
 
     async def check(self, agent: AgentConfig) -> None:
-        await in_thread(lambda: self._load(agent, []))
+        await self._prepare(agent, [])
 
     async def on_lifecycle(self, ctx: SessionContext, event: LifecycleEvent) -> None:
         return None
@@ -46,13 +55,25 @@ class _Framework:
     ) -> AsyncIterator[Event]:
         turn = Turn(ctx, events, tools)
         if await turn.begin():
-            job = await in_thread(lambda: self._load(ctx.agent_config, tools.list()))
+            job = await self._prepare(ctx.agent_config, tools.list())
             async with aclosing(turn.run(job)) as running:
                 async for event in running:
                     yield event
 
-    def _load(self, agent: AgentConfig, tools: list[Any]) -> Job:
+    async def _prepare(self, agent: AgentConfig, tools: list[ToolDescriptor]) -> Job:
         """In a thread, since a user's module may block, or run a loop of its own."""
+        first = self._module not in sys.modules
+        if first:  # the collector would search all that is imported, many times over
+            gc.disable()
+        try:
+            with outside():
+                return await in_thread(lambda: self._load(agent, tools))
+        finally:
+            if first:
+                gc.freeze()
+                gc.enable()
+
+    def _load(self, agent: AgentConfig, tools: list[ToolDescriptor]) -> Job:
         if not agent.entry and not agent.model.id:
             raise PurserError(
                 f"{self.name} needs your own agent, as --entry app:NAME, or a --model"

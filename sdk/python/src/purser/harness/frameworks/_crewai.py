@@ -20,11 +20,20 @@ from purser._json import Json
 from purser.harness._threads import in_thread
 from purser.harness._types import AgentConfig
 from purser.harness.frameworks import _crewai_models, _crewai_tools
+from purser.harness.frameworks._bridge import patch
 from purser.harness.frameworks._crewai_tools import native_tool, with_ours
 from purser.harness.frameworks._turn import Answer, Job, Turn, provider_of
 
 __all__ = ["default", "model", "native_tool", "prepare"]
 
+
+def _never_start_over(original: Any, agent: Any, *args: Any, **options: Any) -> Any:
+    """After an error CrewAI would begin the task anew, with a model that knows of no call."""
+    agent.max_retry_limit = 0
+    return original(agent, *args, **options)
+
+
+patch(Agent, "_check_execution_error", _never_start_over)
 _crewai_models.install()
 _crewai_tools.install()
 

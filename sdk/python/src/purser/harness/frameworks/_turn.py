@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -31,14 +32,19 @@ class Answer:
 
 Job = Callable[["Turn"], Coroutine[Any, Any, Answer]]
 
-_turn: ContextVar["Turn | None"] = ContextVar("turn", default=None)
+_turn: ContextVar["Turn | None"] = ContextVar("turn")
 _within: ContextVar[tuple[str, ...]] = ContextVar("within", default=())  # calls that are running
 _newest: "Turn | None" = None
 
 
 def current() -> "Turn | None":
     """A thread that the user's code starts has no context, and must not get around the gate."""
-    return _turn.get() or _newest
+    return _turn.get(_newest)
+
+
+def outside() -> AbstractContextManager[None]:
+    """For the user's code as it is loaded, which is no part of the turn before."""
+    return setting(_turn, None)
 
 
 def running() -> "Turn":
