@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,6 +22,7 @@ from purser.harness.frameworks._bridge import Pending, framework_loop, patch, pa
 from purser.harness.frameworks._log import Call, Reply, usage
 from purser.harness.frameworks._turn import Asking, Turn, current
 
+_COMPARED = ("crewai.llms.providers.openai.", "crewai.llms.providers.anthropic.")
 _PARAMETERS = [
     "messages",
     "tools",
@@ -124,17 +126,27 @@ def _raw(input: Json) -> str:
 _request: ContextVar[_Request | None] = ContextVar("request", default=None)
 
 
-def _has_async_twin(llm: BaseLLM) -> bool:
-    """Whether `acall` is known to do what `call` does."""
-    owner = next(kind for kind in type(llm).__mro__ if {"call", "acall"} & vars(kind).keys())
-    return owner.__module__.startswith("crewai.") and {"call", "acall"} <= vars(owner).keys()
+def _may_go_async(request: _Request) -> bool:
+    """Whether `acall` does what `call` does. In 1.15 it keeps no reasoning of Anthropic's, and
+    skips the hooks that follow a request which no agent has made.
+    """
+    llm, given = request.llm, request.given
+    with suppress(RuntimeError):
+        if asyncio.get_running_loop() is framework_loop():
+            return False
+    return (
+        type(llm).__module__.startswith(_COMPARED)
+        and given.get("from_agent") is not None
+        and not given.get("available_functions")
+        and not getattr(llm, "thinking", None)
+    )
 
 
 def _call_model(original: Any, llm: BaseLLM, /, *args: Any, **options: Any) -> Any:
     if not (turn := current()) or _request.get():
         return original(llm, *args, **options)
     request = _Request(llm, args, options)
-    if _has_async_twin(llm) and not request.given.get("available_functions") and not _in_a_loop():
+    if _may_go_async(request):
         return turn.aside(llm.acall(*args, **options)).wait()  # unlike a thread, it can hang up
     with request.ask(turn).wait() as request.asking:
         if request.asking.recalled:
@@ -143,13 +155,6 @@ def _call_model(original: Any, llm: BaseLLM, /, *args: Any, **options: Any) -> A
             answer = original(llm, *args, **options)
         request.asking.record(request.reply(answer)).wait()
         return answer
-
-
-def _in_a_loop() -> bool:
-    try:
-        return asyncio.get_running_loop() is framework_loop()
-    except RuntimeError:
-        return False
 
 
 async def _acall_model(original: Any, llm: BaseLLM, /, *args: Any, **options: Any) -> Any:
