@@ -18,7 +18,9 @@ def run(site):
     def run(entry, *args, python=None, **options):
         [name] = [name for name, (module, _) in FRAMEWORKS.items() if entry.startswith(module)]
         flags = ["--harness", name, "--python", python or site.warm(name), "--entry", entry]
-        return Turn(*flags, "--tools", "file_read", "--no-sandbox", *args, **options)
+        return Turn(
+            *flags, "--workspace=.", "--tools", "file_read", "--no-sandbox", *args, **options
+        )
 
     return run
 

@@ -17,7 +17,15 @@ def run(site, framework):
     def run(entry, *args, **options):
         entry = entry if ":" in entry else f"{FRAMEWORKS[framework][0]}:{entry}"
         flags = ["--harness", framework, "--python", site.warm(framework), "--entry", entry]
-        return Turn(*flags, "--tools", "file_read,file_write", "--no-sandbox", *args, **options)
+        return Turn(
+            *flags,
+            "--workspace=.",
+            "--tools",
+            "file_read,file_write",
+            "--no-sandbox",
+            *args,
+            **options,
+        )
 
     return run
 

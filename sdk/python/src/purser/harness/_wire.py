@@ -54,17 +54,21 @@ class Wire:
         """Pass on the runtime's requests and notifications until it has gone."""
         closed = asyncio.Event()
 
-        def take(message: Json) -> None:
-            if "method" in message:
-                handle(message)
-            elif (answer := self._waiting.pop(message["id"], None)) and not answer.done():
-                answer.set_result(message)
+        def take(lines: list[bytearray]) -> None:
+            for message in (json.loads(line.decode()) for line in lines if line):
+                if "method" in message:
+                    handle(message)
+                elif (answer := self._waiting.pop(message["id"], None)) and not answer.done():
+                    answer.set_result(message)
 
         def read() -> None:  # a thread, since a harness may block the loop
+            unread = bytearray()
             try:
-                for line in self._reading:
-                    if line.endswith(b"\n") and line.strip():
-                        self._loop.call_soon_threadsafe(take, json.loads(line))
+                while chunk := os.read(self._reading.fileno(), 1 << 16):
+                    unread += chunk
+                    if b"\n" in chunk:  # an answer and its log come together, and wake it once
+                        *lines, unread = unread.split(b"\n")
+                        self._loop.call_soon_threadsafe(take, lines)
             finally:
                 last_resort = threading.Timer(1, os._exit, [0])
                 last_resort.daemon = True
