@@ -23,6 +23,7 @@ func rows() []agent.Row {
 			"started_at", "completed_at", "duration", "duration_ms", "internal_chat_message_metadata_passthrough",
 		}},
 		{Event: "Stop", Keys: []string{"last_assistant_message"}}, // the rollout has told it
+		{Event: "task_complete", Where: map[string]string{"error": ""}},
 		{Event: "AgentMessage", Keys: []string{"content.type", "phase"}},
 		{Event: "CommandExecution", Keys: []string{"process_id", "parsed_cmd", "source", "stdout", "stderr", "formatted_output"}},
 		{Event: "CommandExecution", Keys: []string{"aggregated_output"}, Keep: 3 * excerpt},
@@ -109,6 +110,8 @@ func (observer) Line(line []byte) []agent.Observation {
 		o.Kind = agent.Text
 	case v.Type == "task_complete" && (v.Error.Kind() == '{' || v.Error.Kind() == '"'):
 		o.Kind, o.State = agent.TurnFailed, agent.Failed
+	case v.Type == "task_complete": // a review ends with no Stop
+		o.Kind, o.State = agent.TurnEnd, agent.TurnFinished
 	case v.Type == "item_completed" && v.Item.tool() != "":
 		o.Name, status = v.Item.Type, v.Item.status()
 	case v.Type == "function_call_output", v.Type == "custom_tool_call_output":
