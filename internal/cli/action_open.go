@@ -18,9 +18,10 @@ import (
 func (a *app) actionOpenCommand() *cobra.Command {
 	var only string
 	cmd := &cobra.Command{
-		Use:   "open",
-		Short: "List what was held and never closed, or dispatched and never confirmed",
-		Args:  cobra.NoArgs,
+		Use:     "open",
+		Short:   "List what was held and never closed, or dispatched and never confirmed",
+		Example: "  purser action open\n  purser action open --only held",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			open, err := a.openActions(cmd.Context(), only)
 			switch {

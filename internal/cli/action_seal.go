@@ -50,7 +50,7 @@ A child takes what it leaves out from its parent. An effect is confirmed only if
 --output gives what was observed.`,
 		Example: `  id=$(purser action seal '{"po_id":"PO-7781"}' --action write_po --operator acme-co --developer po-agent@v1)
   purser action seal --confirms $id --output receipt.json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 	}
 	set := cmd.Flags()
 	set.StringVar(&f.Action.Action, "action", "", "the `TYPE` of what was done, such as write_po")

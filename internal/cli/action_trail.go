@@ -19,9 +19,10 @@ import (
 func (a *app) actionTrailCommand() *cobra.Command {
 	var disclose bool
 	cmd := &cobra.Command{
-		Use:   "trail ID",
-		Short: "Draw the tree of statements that one is in",
-		Args:  cobra.ExactArgs(1),
+		Use:     "trail ID",
+		Short:   "Draw the tree of statements that one is in",
+		Example: "  purser action trail \"$id\"\n  purser action trail \"$id\" --json",
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			if disclose {
 				return a.printRequest(cmd.Context(), ids[0])

@@ -28,7 +28,7 @@ no ledger and no network. FILE may be - for stdin.
 With --store, FILE is many capsules, and their links are checked too: JSON Lines, a JSON
 list, {"ledger": [...]}, a folder of such files, or capsule-emit's ledger folder.`,
 		Example: "  purser action verify capsule.json --payload order.json\n  purser action verify --store ledger.jsonl --key alice.pub",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := a.actionVerifyOptions(cmd, args[0], pins)
 			if err != nil {

@@ -40,9 +40,10 @@ func (a *app) withGate(ctx context.Context, fn func(holder) error) error {
 
 func (a *app) approvalsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "approvals [ID]",
-		Short: "List the calls that wait for a person, or show one",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "approvals [ID]",
+		Short:   "List the calls that wait for a person, or show one",
+		Example: "  purser approvals\n  purser approvals k3m9x2qa",
+		Args:    takes(0, 1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			if len(ids) == 1 {
 				return a.withGate(cmd.Context(), func(g holder) error {

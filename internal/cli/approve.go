@@ -28,11 +28,12 @@ type answerFlags struct {
 func (a *app) approveCommand() *cobra.Command {
 	flags := answerFlags{Answer: gate.Answer{Approve: true}}
 	cmd := &cobra.Command{
-		Use:   "approve ID",
-		Short: "Let a held call run once",
-		Long:  "Show a held call and approve it. The same call, in the same session and folder,\nthen passes once. At a terminal it asks first.",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(cmd *cobra.Command, ids []string) error { return a.answer(cmd.Context(), ids[0], flags) },
+		Use:     "approve ID",
+		Short:   "Let a held call run once",
+		Long:    "Show a held call and approve it. The same call, in the same session and folder,\nthen passes once. At a terminal it asks first.",
+		Example: "  purser approve k3m9x2qa\n  purser approve k3m9x2qa --always --note 'only touches staging'",
+		Args:    takes(1, 1),
+		RunE:    func(cmd *cobra.Command, ids []string) error { return a.answer(cmd.Context(), ids[0], flags) },
 	}
 	cmd.Flags().BoolVar(&flags.always, "always", false, "also add a rule that allows exactly this call in this project")
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
@@ -43,10 +44,11 @@ func (a *app) approveCommand() *cobra.Command {
 func (a *app) rejectCommand() *cobra.Command {
 	flags := answerFlags{yes: true}
 	cmd := &cobra.Command{
-		Use:   "reject ID",
-		Short: "Refuse a held call",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(cmd *cobra.Command, ids []string) error { return a.answer(cmd.Context(), ids[0], flags) },
+		Use:     "reject ID",
+		Short:   "Refuse a held call",
+		Example: "  purser reject k3m9x2qa --note 'use the staging database'",
+		Args:    takes(1, 1),
+		RunE:    func(cmd *cobra.Command, ids []string) error { return a.answer(cmd.Context(), ids[0], flags) },
 	}
 	cmd.Flags().StringVar(&flags.Note, "note", "", "tell the agent this `TEXT` if it tries again")
 	return cmd

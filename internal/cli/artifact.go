@@ -18,7 +18,7 @@ func (a *app) artifactCommand() *cobra.Command {
 		Short: "List the files that a session's harness has kept, or print one",
 		Example: `  purser artifact last
   purser artifact last report.pdf > report.pdf`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: takes(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.read(cmd.Context(), func(_ *config.Config, view *ledger.Reader) error {
 				session, err := runner.Find(view, args[0])

@@ -26,7 +26,7 @@ func (a *app) auditCommand() *cobra.Command {
 		Long: `Judge the recorded calls under a policy, and list by rule what it would have stopped.
 Use it before you switch the gate on, or to try a change of policy. It writes nothing.`,
 		Example: "  purser audit --since 7d\n  purser audit --policy strict\n  purser audit --policy draft.yaml --rule git.discard",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	filter := filterFlags(cmd)
 	cmd.Flags().Lookup("since").Usage = "only calls made since then: 7d, 12h, today, 2026-03-01"

@@ -45,7 +45,7 @@ nothing unless you name a witness.
 
 The exit status is 1 if the head does not verify or a witness refuses it.`,
 		Example: "  purser checkpoint > checkpoint.txt\n  purser checkpoint --log-key\n  purser checkpoint --witness https://witness.example",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.config()
 			if err != nil {

@@ -77,10 +77,11 @@ func (a *app) root() *cobra.Command {
 		Short:         "Keep the books on AI agents",
 		Long:          "purser seals what AI agents did into signed chains that anyone can verify,\nand gates each tool call before it runs.",
 		Version:       thisBuild().String(),
+		Example:       firstSteps,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			err := checkFlags(cmd)
 			a.began = err == nil
 			return err
 		},
@@ -92,6 +93,8 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	cobra.EnableCommandSorting = false
 	a.addCommands(root)
+	a.addCompletions(root)
+	tidyHelp(root)
 	return root
 }
 

@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
 
 // addCommands lists the commands in the order of the help page.
 func (a *app) addCommands(root *cobra.Command) {
@@ -59,9 +63,16 @@ func (a *app) addCommands(root *cobra.Command) {
 	root.AddCommand(a.versionCommand())
 }
 
-// parent returns a command that only holds others.
+// parent returns a command that only holds others, and shows their first examples.
 func parent(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
+	var examples []string
+	for _, child := range commands {
+		if example, _, _ := strings.Cut(child.Example, "\n"); example != "" {
+			examples = append(examples, example)
+		}
+	}
+	cmd.Example = strings.Join(examples, "\n")
 	return cmd
 }

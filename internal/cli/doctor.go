@@ -24,6 +24,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check that the installed hooks work",
 		Long: `Run each installed hook as its agent would, and say when it last fired and what would
 keep it from firing in this folder. It exits 1 on a problem, or if there are no hooks.`,
+		Example:           "  purser doctor\n  purser doctor --json",
 		ValidArgsFunction: completeHookers,
 		RunE:              func(cmd *cobra.Command, names []string) error { return a.doctor(cmd.Context(), names) },
 	}

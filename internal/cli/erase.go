@@ -40,7 +40,7 @@ what will go, capsules that quote it too, and asks first.`,
 		Example: `  purser erase 4f2a --seq 17 --reason 'printed a password'
   purser erase --match --reason 'leaked token' < token.txt
   purser erase --before 2026-01-01 --reason 'retention'`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
 				flags.Session = sessionName(args[0])

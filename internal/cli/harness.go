@@ -63,7 +63,8 @@ func (a *app) harnessListCommand() *cobra.Command {
 		Long: `Load every harness: those built in, the programs named purser-harness-NAME on the
 PATH, and the entry points in Python's group purser.adapters. A name is looked for
 in that order.`,
-		Args: cobra.NoArgs,
+		Example: "  purser harness list\n  purser harness list --python .venv/bin/python",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.config()
 			if err != nil {

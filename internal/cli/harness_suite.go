@@ -34,7 +34,7 @@ to see it resume. The exit status is 1 if a scenario fails.`,
 		Example: `  purser harness test anthropic
   purser harness test langgraph --entry app:graph
   purser harness test ./my-harness --only resume`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, many),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := a.config()
 			if err != nil {
@@ -133,7 +133,7 @@ func printScenario(screen *term.Screen, s suite.Outcome) {
 // harnessServeCommand gives a built-in harness a process of its own, which the suite can kill.
 func (a *app) harnessServeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "serve NAME", Hidden: true, Args: cobra.ExactArgs(1),
+		Use: "serve NAME", Hidden: true, Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h, err := (&child.Finder{BuiltIn: builtin.All(os.Getenv)}).Open(cmd.Context(), child.Spec{Name: args[0]})
 			if err != nil {

@@ -22,8 +22,9 @@ func (a *app) hookCommand() *cobra.Command {
 		Long: `Answer one call of an agent's hook; ` + "`purser install`" + ` has the agent run it. The payload
 comes on standard input, or as an argument. It always exits 0, and leaves its errors in
 purser.log. With --gate it prints the agent's own form of a refusal to stop a call.`,
-		Args: cobra.RangeArgs(1, 2),
-		Run:  func(*cobra.Command, []string) {},
+		Example: "  purser hook AGENT --gate < payload.json",
+		Args:    takes(1, 2),
+		Run:     func(*cobra.Command, []string) {},
 	}
 	cmd.Flags().Bool("gate", false, "judge the tool call in the payload")
 	return cmd

@@ -31,7 +31,8 @@ func (a *app) keysPublicCommand() *cobra.Command {
 		Long: `Print the public key that verifies this ledger. Give it to whoever will check your
 records, by a way that they trust; they pass it to ` + "`purser verify --key`" + `. It is the
 ledger's first key, from which every later one follows.`,
-		Args: cobra.NoArgs,
+		Example: "  purser keys public > alice.pub",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var genesis format.Genesis
 			var current string
@@ -89,8 +90,9 @@ func (a *app) keysRotateCommand() *cobra.Command {
 		Short: "Sign with a new key from now on",
 		Long: `Sign capsules with a new key from now on, and destroy the old one. The handover is
 sealed and signed by both, so whoever pinned the first key need do nothing.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.rotate(cmd.Context(), reason) },
+		Example: "  purser keys rotate --reason yearly",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.rotate(cmd.Context(), reason) },
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "seal this `TEXT` with the handover")
 	return cmd

@@ -23,7 +23,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		Long: `Copy the ledger into an empty PostgreSQL database, with the same hashes and the same
 log, and verify it there. The old file can still be read, and takes no more capsules.`,
 		Example: "  purser migrate --to postgres://purser@db.example.com/purser --owner ada",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.migrate(cmd.Context(), to, owner) },
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the database's `URL`")

@@ -89,7 +89,12 @@ func (a *app) policyCommand() *cobra.Command {
 }
 
 func (a *app) policyShowCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show", Short: "List the rules in force", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "show",
+		Short:   "List the rules in force",
+		Example: "  purser policy show\n  purser policy show --policy strict",
+		Args:    takes(0, 0),
+	}
 	load := a.policyFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		p, _, err := load()
@@ -125,7 +130,12 @@ func (a *app) policyShowCommand() *cobra.Command {
 }
 
 func (a *app) policyTestCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "test", Short: "Check the policy files, and run their rules' examples", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "test",
+		Short:   "Check the policy files, and run their rules' examples",
+		Example: "  purser policy test\n  purser policy test --policy draft.yaml",
+		Args:    takes(0, 0),
+	}
 	load := a.policyFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		p, at, err := load()

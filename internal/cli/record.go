@@ -189,6 +189,7 @@ func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked [
 	switch {
 	case s.Transcripts == 0 && s.Capsules == 0 && len(looked) > 0 && flags.since.IsZero():
 		fmt.Fprintf(a.stdout, "Found no transcripts. Looked in:\n  %s\n", term.Clean(strings.Join(looked, "\n  ")))
+		fmt.Fprintf(a.stderr, "If they are elsewhere, name the folder: %s\n", a.command("record PATH"))
 		return nil
 	case s.Capsules == 0 && flags.session != "":
 		fmt.Fprintf(a.stdout, "Found nothing new of a session whose id begins with %q in %s.\n", flags.session, term.Count(s.Transcripts, "transcript"))

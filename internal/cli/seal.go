@@ -27,7 +27,7 @@ A key that the chain already has is passed over, so sending a spec twice is safe
 With --json it prints a receipt for each spec once that is on disk.`,
 		Example: `  echo '{"key":"1","tool":"deploy","arguments":{"to":"staging"},"result":"ok"}' |
     purser seal --agent release-bot --session 2026-03-01`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			w.Agent = all.Name(w.Agent)
 			if err := ledger.CheckChain(w.Agent, w.Session, w.Origin); err != nil {

@@ -43,7 +43,7 @@ func (a *app) serveCommand() *cobra.Command {
 On loopback it prints a link with an admin's token, which ends when the server does.`,
 		Example: "  purser serve --open\n  purser serve --listen unix:/run/purser/purser.sock --no-link\n" +
 			"  purser serve --listen :7877 --tls-cert cert.pem --tls-key key.pem",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
 	}
 	flags := cmd.Flags()

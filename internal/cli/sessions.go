@@ -26,7 +26,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		Short:   "List the recorded sessions",
 		Long:    "List the recorded sessions, the last active first.",
 		Example: "  purser sessions --since 7d\n  purser sessions --project . --json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 	}
 	filter := filterFlags(cmd)
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N` sessions, or with 0 all (default 30 at a terminal)")

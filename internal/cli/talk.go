@@ -59,7 +59,7 @@ and is billed by the minute. purser's flags go before AGENT; all after it is the
 
 Agents:` + agents.String(),
 		Example:           "  purser talk --open AGENT\n  purser talk --gate --cap 2 AGENT --model NAME",
-		Args:              cobra.MinimumNArgs(1),
+		Args:              takes(1, many),
 		ValidArgsFunction: completeTalkers,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.talk(cmd.Context(), f, args[0], args[1:]) },
 	}

@@ -37,7 +37,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
   approver  reads everything, and answers holds
   admin     does all of that, and erases, rotates the key and manages tokens`,
 		Example: "  purser token create ada --role agent --expires 90d\n  purser token create ci --policy ci",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Person = args[0]
 			if request.Expires, err = parseExpiry(expires); err != nil {
@@ -97,9 +97,10 @@ func (a *app) printNewToken(made api.NewToken) error {
 
 func (a *app) tokenListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the tokens",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the tokens",
+		Example: "  purser token list",
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var list api.TokenList
 			err := a.either(func(_ *config.Config, c *client.Client) error { return c.Get(cmd.Context(), "/v1/tokens", nil, &list) }, func() error {
@@ -147,9 +148,10 @@ func (a *app) printTokens(tokens []api.Token) error {
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke ID",
-		Short: "End a token, on every server within a second",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke ID",
+		Short:   "End a token, on every server within a second",
+		Example: "  purser token revoke 7hq2m4xa",
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var revoked api.Token
 			err := a.either(func(_ *config.Config, c *client.Client) error {

@@ -18,7 +18,7 @@ func (a *app) usageCommand() *cobra.Command {
 		Use:     "usage",
 		Short:   "Show what voice calls have cost",
 		Example: "  purser usage\n  purser usage --json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var all struct {
 				Days    []voice.Day `json:"days"`

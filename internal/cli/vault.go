@@ -103,9 +103,10 @@ func (a *app) readSecret(name string) (string, error) {
 
 func (a *app) vaultListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List the secrets' names and hosts",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the secrets' names and hosts",
+		Example: "  purser vault list",
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			_, secrets, err := a.loadVault()
 			if err != nil {
@@ -132,9 +133,10 @@ func (a *app) vaultListCommand() *cobra.Command {
 
 func (a *app) vaultRemoveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Delete a secret",
-		Args:  cobra.ExactArgs(1),
+		Use:     "remove NAME",
+		Short:   "Delete a secret",
+		Example: "  purser vault remove GITHUB",
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := a.config()
 			if err != nil {

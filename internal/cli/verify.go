@@ -40,7 +40,7 @@ FILE is an export of purser, agent-capsule or qp-capsule, and needs no ledger.
 
 The exit status is 0 if all holds, 1 if not, and 2 if it could not be checked.`,
 		Example: "  purser verify\n  purser verify last\n  purser verify review.zip --key alice.pub",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 		RunE: func(cmd *cobra.Command, sessions []string) (err error) {
 			var options verify.Options
 			for _, pin := range pins { // an empty one is an error: an unset variable must not unpin the key

@@ -31,7 +31,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Long: `Run queued turns until stopped. Any number of workers may share a ledger, and
 take over each other's turns. Each needs the ledger's keys and the workspaces.`,
 		Example: "  PURSER_DB=postgres://purser@db/purser purser worker",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			log, err := a.logger(level)

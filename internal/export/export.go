@@ -35,9 +35,12 @@ const (
 	AAC Format = "aac"
 )
 
+// Formats lists them all.
+func Formats() []Format { return []Format{Bundle, DB, CPS, JSONL, CSV, Markdown, HTML, AAC} }
+
 // ParseFormat returns the format that a user named.
 func ParseFormat(name string) (Format, error) {
-	if f := Format(name); slices.Contains([]Format{Bundle, DB, CPS, JSONL, CSV, Markdown, HTML, AAC}, f) {
+	if f := Format(name); slices.Contains(Formats(), f) {
 		return f, nil
 	}
 	return "", fmt.Errorf("the format %q is not one of bundle, db, cps, jsonl, csv, markdown, html, aac", name)

@@ -73,6 +73,19 @@ func (g *Gate) Waiting(ctx context.Context) (holds []*Hold, err error) {
 	return holds, err
 }
 
+// Glance returns the id and the agent of each hold that the index has as waiting. It needs
+// no keys, and so checks no signature: use it only to suggest an id.
+func Glance(view *ledger.Reader, now time.Time) (holds []*Hold, err error) {
+	registers, err := view.Registers("waiting/", waitingName(now, ""))
+	for _, waiting := range registers {
+		var entry holdEntry
+		if register, err := view.Register("hold/" + string(waiting.Value)); err == nil && agent.Unmarshal(register.Value, &entry) == nil {
+			holds = append(holds, &Hold{ID: string(waiting.Value), Agent: entry.Agent})
+		}
+	}
+	return holds, err
+}
+
 // Hold returns one hold, in whatever state.
 func (g *Gate) Hold(ctx context.Context, id string) (h *Hold, err error) {
 	err = g.Ledger.View(ctx, func(view *ledger.Reader) error {
