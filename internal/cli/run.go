@@ -92,6 +92,8 @@ func (f *runFlags) plan(cfg *config.Config) (p runner.Plan, err error) {
 				"pass --model ID, or write `model: ID` in %s; `purser run --harness echo hello` needs none", path)
 		}
 		return p, a.Complete()
+	} else if errors.Is(err, os.ErrNotExist) {
+		return p, hint.Wrap(fmt.Errorf("there is no agent file %s", path), "--agent takes a YAML file of settings; --model and --harness need none")
 	} else if err != nil {
 		return p, err
 	}

@@ -165,7 +165,8 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	if c.Length == 0 {
 		c.Owner = plainText(cmp.Or(w.Owner, w.Sender))
 	} else if w.Owner != "" && w.Owner != c.Owner {
-		return Result{}, &RefusedError{Spec: -1, Err: ErrNotOwner}
+		err := hint.Wrap(fmt.Errorf("%s/%s: %w", w.Agent, w.Session, ErrNotOwner), "only that person's tokens, or an admin's, can add to it")
+		return Result{}, &RefusedError{Spec: -1, Err: err}
 	}
 	a.marks.load(c.needs(w, drafts)...)
 	for _, d := range drafts {

@@ -124,6 +124,9 @@ func (r *reader) readDetail(into *rule, key, value *yaml.Node) {
 }
 
 func (r *reader) compile(at *yaml.Node, pattern string) *regexp.Regexp {
+	if strings.ContainsAny(pattern, "\u00a0\u202f") { // as pasted from a page; the rule would never match
+		r.failf(at, `bad pattern: it has a no-break space; type a plain one, or \x{A0} if you mean it`)
+	}
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
 		cause := strings.TrimPrefix(err.Error(), "error parsing regexp: ")

@@ -15,6 +15,7 @@ func TestFileErrors(t *testing.T) {
 		"deny:\n  - id: a\n    pattern: 'a(?!b)'":        "no lookahead",
 		"deny:\n  - id: a\n    when: progam == 'x'":      "policy.yaml:3: bad `when`",
 		"deny:\n  - id: a\n    when: now().Year() > 1":   "policy.yaml:3: bad `when`",
+		"deny:\n  - id: a\n    pattern: a\u00a0b":        "policy.yaml:3: bad pattern: it has a no-break space",
 		"deny:\n  - pattern: x":                          "policy.yaml:2: this rule needs an `id`",
 		"deny:\n  - id: a":                               "policy.yaml:2: rule a needs",
 		"ask:\n- {id: a, tool: x}\n- {id: a, tool: y}":   `policy.yaml:3: the id "a" is taken`,

@@ -104,6 +104,9 @@ func (f *Finder) Named(adapters []agent.Adapter, name string) error {
 	for _, adapter := range adapters {
 		titles = append(titles, adapter.Info().Title)
 	}
+	if last := len(titles) - 1; last > 0 {
+		titles = []string{strings.Join(titles[:last], ", "), titles[last]}
+	}
 	return hint.Wrap(fmt.Errorf("%s is not a transcript of %s", name, strings.Join(titles, " or ")),
 		"other programs' actions can be piped to `purser seal`")
 }

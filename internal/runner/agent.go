@@ -90,7 +90,7 @@ func (a *Agent) fault() (jsontext.Pointer, error) {
 	address, err := url.Parse(a.Model.BaseURL)
 	switch {
 	case strings.Trim(a.Name, ". ") == "" || len(a.Name) > 64 || strings.Trim(a.Name, letters) != "" || strings.EqualFold(a.Name, format.OwnAgent):
-		return "/name", fmt.Errorf("the name %.70q is not up to 64 letters, digits, spaces, -, _ and ., other than purser", a.Name)
+		return "/name", fmt.Errorf("the name %.70q is not up to 64 ASCII letters, digits, spaces, -, _ and ., other than purser", a.Name)
 	case a.Harness == "":
 		return "", hint.Wrap(errors.New("the agent has neither a model nor a harness"), "name a model, or try the harness echo, which needs none")
 	case a.Model.BaseURL != "" && (err != nil || address.Host == "" || address.User != nil || !strings.HasPrefix(address.Scheme, "http")):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -30,13 +31,29 @@ func (a *Agent) Merge(text []byte) error {
 	err := json.Unmarshal(text, &merged, json.RejectUnknownMembers(true))
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		name := strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", ".")
-		if err = fmt.Errorf("%.100s has the wrong form", name); errors.Is(wrong, json.ErrUnknownName) {
+		if err = fmt.Errorf("%.100s has the wrong form%s", name, expected(wrong.GoType)); errors.Is(wrong, json.ErrUnknownName) {
 			err = fmt.Errorf("unknown setting %.100s", name)
 		}
 		return InvalidError{settingError{wrong.JSONPointer, hint.Wrap(err, "docs/runtime.md lists an agent's settings")}}
 	}
 	*a = merged
 	return err
+}
+
+// expected says what a setting of that type takes, if it has a short name.
+func expected(t reflect.Type) string {
+	if t == nil {
+		return ""
+	}
+	switch t.Kind() {
+	case reflect.Int, reflect.Int64:
+		return "; it takes a whole number, without quotes"
+	case reflect.String:
+		return "; it takes text, so put a number in quotes"
+	case reflect.Slice:
+		return "; it takes a list, such as [a, b]"
+	}
+	return ""
 }
 
 // shorthand rewrites the other spellings that people and Wake's clients use.

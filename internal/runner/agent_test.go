@@ -18,7 +18,7 @@ func TestAgentFiles(t *testing.T) {
 		"name: a\n\tmodel: m\n":           "a.yaml: line 2:",
 		"name: a\nmodel: m\nmodel: n\n":   `a.yaml: line 3: mapping key "model" already defined`,
 		"name: a\nmodel: m\n\nsytem: x\n": "a.yaml:4: unknown setting sytem",
-		"name: a\nmodel:\n  id: m\n  max_tokens: many\n":                "a.yaml:4: model.max_tokens has the wrong form",
+		"name: a\nmodel:\n  id: m\n  max_tokens: many\n":                "a.yaml:4: model.max_tokens has the wrong form; it takes a whole number",
 		"name: a\nmodel: m\ntools:\n  - bsh\n":                          "a.yaml:3: ",
 		"name: a\nmodel: m\nmcp_servers:\n  - name: x\n    comand: y\n": "a.yaml:5: unknown setting mcp_servers.0.comand",
 		"model: m\nname: purser\n":                                      "a.yaml:2: the name",

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -62,7 +63,8 @@ func (s *Server) admit(roles []api.Role) func(huma.Context, func(huma.Context)) 
 		case open > maxOpen:
 			s.refuse(who, problem(http.StatusTooManyRequests, "a token may have %d requests open at once", maxOpen))
 		case !slices.Contains(roles, who.Role):
-			s.refuse(who, problem(http.StatusForbidden, "this needs one of the roles %v, and the token's is %s", roles, who.Role))
+			s.refuse(who, problem(http.StatusForbidden, "this needs one of the roles %s, and the token's is %s",
+				strings.ReplaceAll(strings.Trim(fmt.Sprint(roles), "[]"), " ", ", "), who.Role))
 		case r.ContentLength > api.MaxBody:
 			s.refuse(who, problem(http.StatusRequestEntityTooLarge, "the body has %d bytes; the limit is 64 MiB", r.ContentLength))
 		case r.Method != http.MethodPost && r.Method != http.MethodPatch, 0 <= r.ContentLength && r.ContentLength <= smallBody: // no other body is read
