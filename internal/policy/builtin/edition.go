@@ -2,4 +2,4 @@ package builtin
 
 // Edition identifies the code that judges calls, so that a policy's digest
 // changes with it. A test holds it to the source; `go test -update` renews it.
-const Edition = "0ec25f625950"
+const Edition = "459556876645"

@@ -218,7 +218,7 @@ func (c *command) purser() {
 	uses := func(terms ...string) bool { return plain.fits(terms) }
 	switch verb := first(words); {
 	case helps:
-	case uses("approve|reject|erase|serve|migrate|uninstall|install|hook"), !shell.Known(verb), slices.Index(c.args, verb) > furthest-2,
+	case uses("approve|reject|erase|serve|talk|migrate|uninstall|install|hook"), !shell.Known(verb), slices.Index(c.args, verb) > furthest-2,
 		uses("token|vault", "*") && !in(first(tail(words)), "list ls"),
 		uses("keys", "*") && !in(first(tail(words)), "list ls show public"):
 		c.report(tamper)
