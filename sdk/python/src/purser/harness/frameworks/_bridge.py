@@ -32,6 +32,13 @@ def framework_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+def in_framework_loop() -> bool:
+    try:
+        return asyncio.get_running_loop() is framework_loop()
+    except RuntimeError:
+        return False
+
+
 class Pending(Generic[_T]):
     """Work in another loop. Await it, or `wait` for it."""
 

@@ -1,8 +1,6 @@
 """Records the replies of every CrewAI model, and plays them back."""
 
-import asyncio
 import json
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -18,7 +16,13 @@ from crewai.utilities.agent_utils import extract_tool_call_info, is_tool_call_li
 from pydantic import BaseModel
 
 from purser._json import Json, plain
-from purser.harness.frameworks._bridge import Pending, framework_loop, patch, patch_family, setting
+from purser.harness.frameworks._bridge import (
+    Pending,
+    in_framework_loop,
+    patch,
+    patch_family,
+    setting,
+)
 from purser.harness.frameworks._log import Call, Reply, usage
 from purser.harness.frameworks._turn import Asking, Turn, current
 
@@ -131,11 +135,9 @@ def _may_go_async(request: _Request) -> bool:
     skips the hooks that follow a request which no agent has made.
     """
     llm, given = request.llm, request.given
-    with suppress(RuntimeError):
-        if asyncio.get_running_loop() is framework_loop():
-            return False
     return (
         type(llm).__module__.startswith(_COMPARED)
+        and not in_framework_loop()
         and given.get("from_agent") is not None
         and not given.get("available_functions")
         and not getattr(llm, "thinking", None)

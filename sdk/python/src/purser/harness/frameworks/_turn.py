@@ -13,7 +13,13 @@ from purser._json import Json, plain
 from purser.harness._session import EventStream, Held, Retry, ToolRegistry
 from purser.harness._types import Event, ModelConfig, SessionContext, ToolResult, text_result
 from purser.harness.frameworks import _log
-from purser.harness.frameworks._bridge import Pending, Stopped, framework_loop, setting
+from purser.harness.frameworks._bridge import (
+    Pending,
+    Stopped,
+    framework_loop,
+    in_framework_loop,
+    setting,
+)
 from purser.harness.frameworks._log import CONTINUE, Reply, digest
 from purser.harness.frameworks._replay import Replay
 from purser.harness.frameworks._voice import Voice
@@ -67,7 +73,8 @@ class Asking:
 
     def say(self, text: str) -> None:
         """Stream a piece of the reply. An empty one is a sign of life."""
-        if self._turn.over:
+        # A task is cancelled where it reads, which closes the connection. Raising here would not.
+        if self._turn.over and not in_framework_loop():
             raise Stopped
         self._turn._loop.call_soon_threadsafe(self._turn._voice.delta, self, text)
 
