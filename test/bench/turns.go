@@ -105,7 +105,7 @@ func (d *desk) leave() int {
 	d.Close()
 	check(d.Ledger.Close())
 	var got struct{ Capsules int }
-	decode(d.served.purser("verify", "--json"), &got)
+	decode(d.purser("verify", "--json"), &got)
 	return got.Capsules
 }
 
@@ -152,7 +152,7 @@ func longLog(b *bench) {
 		s := d.session(runner.Agent{Harness: "echo"})
 		d.think(s, events)
 		steps = append(steps, func(int) timing {
-			took, out := output(d.served.purser("run", "--resume", s.ID, "hello"))
+			took, out := output(d.purser("run", "--resume", s.ID, "hello"))
 			expect("the answer", string(out), "echo: hello\n")
 			return took
 		})
@@ -204,7 +204,7 @@ func manySessions(b *bench) {
 			sessions[i] = d.session(runner.Agent{Model: harness.Model{ID: "claude-bench", BaseURL: address}})
 			d.send(sessions[i])
 		}
-		d.process = d.served.purser("worker", "--log", "warn")
+		d.process = d.purser("worker", "--log", "warn")
 		d.process.Env, d.process.Stderr = append(d.process.Env, "ANTHROPIC_API_KEY=none"), os.Stderr
 		start := time.Now()
 		check(d.process.Start())
@@ -213,10 +213,10 @@ func manySessions(b *bench) {
 			d.await(s)
 		}
 		wall := time.Since(start)
-		d.served.stop()
+		d.stop()
 		d.leave()
 		var chains []format.Chain
-		decode(d.served.purser("sessions", "--json"), &chains)
+		decode(d.purser("sessions", "--json"), &chains)
 		expect("sessions", len(chains), len(sessions))
 		for _, chain := range chains {
 			expect("a session's calls, failures and calls with no result", [3]int64{chain.ToolCalls, chain.Failed, chain.NoResult}, [3]int64{5, 0, 0})
