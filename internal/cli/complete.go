@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -95,9 +96,12 @@ func isPlainWord(word string) bool {
 	return word != "" && word[0] != '-' && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./+@") == ""
 }
 
-// orFiles is [only], but leaves it to the shell's file names where no word fits.
+// orFiles is [only], but leaves it to the shell's file names where one of those fits, or no word does.
 func orFiles(list lister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if files, _ := filepath.Glob(typed + "*"); typed != "" && len(files) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
 		found, directive := only(list)(cmd, args, typed)
 		return found, directive &^ cobra.ShellCompDirectiveNoFileComp
 	}
