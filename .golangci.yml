@@ -14,7 +14,7 @@ issues:
   max-same-issues: 0
 
 linters:
-  default: none # scripts/test runs go vet itself
+  default: none
   enable:
     - bodyclose
     - copyloopvar
@@ -24,6 +24,7 @@ linters:
     - errorlint
     - gochecknoinits
     - godox
+    - govet
     - ineffassign
     - nolintlint
     - rowserrcheck
