@@ -93,8 +93,9 @@ func (p phoned) approve(hold string) {
 // tellsTheStory wants the parts in order, and no request a second time in the form that the agent got.
 func tellsTheStory(t *testing.T, view string, parts ...string) {
 	t.Helper()
-	rest, found := view, true
+	rest := view
 	for _, part := range parts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found || strings.Contains(view, "[purser request") {
 			t.Fatalf("want %q in its place, and each request once:\n%s", part, view)
 		}

@@ -43,7 +43,7 @@ func (a realAgent) phone(scenario testenv.Scenario, flags []string, args ...stri
 	if a.name == "pi" {
 		args = append([]string{"--model", "scripted/scripted"}, args...)
 	}
-	p.Talk = a.Machine.Talk(scenario, p.live, flags, args...)
+	p.Talk = a.Talk(scenario, p.live, flags, args...)
 	var err error
 	if p.page, err = livetest.OpenPage(a.t.Context(), p.Client, p.URL, p.Token); err != nil {
 		a.t.Fatal(err)
