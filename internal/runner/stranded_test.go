@@ -85,8 +85,7 @@ func TestNoToolStartsInASessionThatHasEnded(t *testing.T) {
 
 func TestAToolThatWasGivenUpGetsNoSecret(t *testing.T) {
 	late := make(chan func(secret, host string) error, 1)
-	var b *bench
-	b = start(t, func(p play) error {
+	b := start(t, func(p play) error {
 		p.Tools.(*step).tools.Get("bash").Run = func(_ context.Context, call tools.Call) harness.Result {
 			late <- call.Access
 			return harness.Result{}
