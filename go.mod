@@ -9,7 +9,7 @@ require (
 	github.com/transparency-dev/formats v0.1.1
 )
 
-require github.com/coder/websocket v1.8.15 // indirect
+require github.com/coder/websocket v1.8.15
 
 require (
 	filippo.io/age v1.3.2

@@ -58,9 +58,10 @@ func TestBothModelHarnessesFixATest(t *testing.T) {
 				}
 			}
 			for _, e := range log.events {
-				if e.Type == harness.UserMessage {
+				switch e.Type {
+				case harness.UserMessage:
 					logged = append(logged, "user: "+harness.TextOf(payloadOf[harness.Message](e).Content))
-				} else if e.Type == harness.AssistantMessage {
+				case harness.AssistantMessage:
 					if diff := cmp.Diff(logged, conversationOf(requests[0].Body)); diff != "" {
 						t.Fatalf("the log (-) and the request (+) differ:\n%s", diff)
 					}
