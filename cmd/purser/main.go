@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/purser-project/purser/internal/cli"
+	_ "github.com/purser-project/purser/internal/headstart" // for its effect on the hook
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }
