@@ -184,8 +184,10 @@ func TestEventsArePagedAndStreamed(t *testing.T) {
 		equal(t, "after an id", seqs(c.stream("max_events=2", all[4].ID, "")), "56")
 		equal(t, "a browser's reconnection", seqs(c.stream("since=2&max_events=2", all[4].ID, "")), "56")
 		equal(t, "after an unknown id", seqs(c.stream("max_events=2", "unknown", "")), "01")
-		time.AfterFunc(100*time.Millisecond, func() { c.do("POST "+c.path+"/events", message("three", "")) })
+		posted := make(chan struct{}) // the stream can have the event before the post has its answer
+		time.AfterFunc(100*time.Millisecond, func() { c.do("POST "+c.path+"/events", message("three", "")); close(posted) })
 		equal(t, "after the last id", textOf(c.stream("max_events=1", all[8].ID, "")[0]), "three")
+		<-posted
 		c.refused("GET "+c.path+"/events?since=-1", nil, http.StatusUnprocessableEntity, "since")
 	})
 }
