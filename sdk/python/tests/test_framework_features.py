@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -36,19 +38,19 @@ def children(pid):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the processes in /proc")
 def test_a_graph_that_is_killed_between_two_calls_repeats_neither(run, books):
-    second = calling(use("b", "note", text="two"), say="Now the other.", pause=1)
+    second = calling(use("b", "note", text="two"), say="Now the other.", fail=["stall"])
     killed = []
 
     def kill(turn, event):
         if event["type"] == "assistant.delta" and not killed:
             killed.extend([turn.process.pid, *children(turn.process.pid)])
             for pid in killed:
-                os.kill(pid, signal.SIGKILL)
+                with suppress(ProcessLookupError):  # it has died with purser
+                    os.kill(pid, signal.SIGKILL)
 
     with scripted({"Begin.": [calling(use("a", "note", text="one")), second, DONE]}) as model:
         run("graphs:agent", "Begin.", python=sys.executable, each=kill, status=-9)
         assert len(killed) == 2 and effects() == ["one"]
-        second["pause"] = 0
         assert resume().answer == "All done."
     assert effects() == ["one", "two"]
     assert [call[1:] for call in books.calls()] == [
@@ -57,6 +59,24 @@ def test_a_graph_that_is_killed_between_two_calls_repeats_neither(run, books):
     ]
     assert len(model.requests()) == 4  # only the reply that broke off is asked for twice
     assert books.json("verify")["valid"]
+
+
+@pytest.mark.parametrize(
+    ("framework", "entry"),
+    [
+        ("langgraph", "late_graphs:between_reads"),
+        ("langgraph", "late_graphs:deaf"),
+        ("langgraph", "late_graphs:deaf_without_httpx"),
+        ("langgraph", "late_graphs:in_a_thread"),
+        ("pydantic-ai", "late_agents:deaf"),
+        ("crewai", "crews:in_a_thread"),
+    ],
+)
+def test_an_interrupt_ends_the_request_wherever_its_client_is(site, framework, entry):
+    """Through the suite, since `purser run` ends the whole process with its turn."""
+    flags = ["--only", "cancellation", "--python", site.warm(framework), "--entry", entry]
+    done = subprocess.run(["purser", "harness", "test", framework, *flags], capture_output=True)
+    assert b"1 passed" in done.stdout, (done.stdout + done.stderr).decode()
 
 
 @pytest.mark.parametrize("entry", ["by_hand", "with_plain_middleware"])

@@ -88,13 +88,14 @@ def test_a_held_call_parks_the_turn_and_nothing_is_done_twice(run, model_id):
 
     def each(turn, event):
         if event["payload"].get("holds"):
-            seen.append((effects(), Path("risky").exists()))
+            seen.append(("risky" in effects(), Path("risky").exists()))
 
     with scripted({"Begin.": steps}) as model:
         turn = run("of_model", "--model", model_id, "Begin.", each=each)
     assert turn.answer == "All done."
-    assert seen == [(["one", "one"], False), (["one", "one", "risky"], False)]
-    assert effects() == ["one", "one", "risky"] and Path("risky").exists()
+    assert seen == [(False, False), (True, False)]
+    # If b is held before the framework has begun c, then c comes in the next step, beside b.
+    assert sorted(effects()) == ["one", "one", "risky"] and Path("risky").exists()
     assert sorted(turn.results) == ["a", "b", "c", "d"]
     assert len(model.requests()) == len(steps)
 

@@ -18,12 +18,13 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from purser import PurserError, Refused, Tracer, seal, traced
 
 IN_A_TOOL = """
-import atexit, purser, sys
+import atexit, purser, select
 atexit.register(lambda: print(tracer._link._endpoint.url == url))
 with purser.Tracer("bot", "s") as tracer, tracer.tool("slow"):
     url = tracer._link._endpoint.url
     print(url)
-    sys.stdin.read()
+    while not select.select([0], [], [], 0.1)[0]:  # a read misses a signal that comes just before
+        pass
 """
 
 

@@ -1,6 +1,7 @@
 import effects
 from crewai import LLM, Agent, BaseLLM, Crew, Task, project
 from crewai.tools import tool
+from openai import OpenAI
 from pydantic import BaseModel
 
 note = tool(effects.note)
@@ -44,6 +45,18 @@ class TextOnly(BaseLLM):
 
 def in_words():
     return of_model(TextOnly(model="words"))
+
+
+class Unstreamed(TextOnly):
+    """Its thread gets no chunk at which it could be stopped."""
+
+    def call(self, messages, *args, **kwargs):
+        reply = OpenAI().chat.completions.create(model=self.model, messages=messages)
+        return f"Thought: done\nFinal Answer: {reply.choices[0].message.content}"
+
+
+def in_a_thread():
+    return of_model(Unstreamed(model="scripted"))
 
 
 class Verdict(BaseModel):

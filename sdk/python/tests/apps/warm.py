@@ -22,8 +22,9 @@ import gc  # noqa: E402
 import runpy  # noqa: E402
 import signal  # noqa: E402
 
-link.bind(address)
+link.bind(f"{address}~")
 link.listen()
+os.rename(f"{address}~", address)  # whoever sees it can connect
 gc.disable()
 for name in words:
     __import__(name)

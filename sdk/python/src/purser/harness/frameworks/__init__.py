@@ -26,6 +26,7 @@ from purser.harness._types import (
     SessionContext,
     ToolDescriptor,
 )
+from purser.harness.frameworks import _line
 from purser.harness.frameworks._turn import Job, Turn, outside
 
 __all__ = ["crewai", "langgraph", "pydantic_ai"]
@@ -79,6 +80,7 @@ class _Framework:
                 f"{self.name} needs your own agent, as --entry app:NAME, or a --model"
             )
         module = import_module(self._module)
+        _line.install()
         ours = [module.native_tool(tool) for tool in tools]
         if not agent.entry:
             return cast(Job, module.prepare(module.default(agent, ours), {}, ours))

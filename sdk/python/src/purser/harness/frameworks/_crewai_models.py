@@ -16,17 +16,10 @@ from crewai.utilities.agent_utils import extract_tool_call_info, is_tool_call_li
 from pydantic import BaseModel
 
 from purser._json import Json, plain
-from purser.harness.frameworks._bridge import (
-    Pending,
-    in_framework_loop,
-    patch,
-    patch_family,
-    setting,
-)
+from purser.harness.frameworks._bridge import Pending, patch, patch_family, setting
 from purser.harness.frameworks._log import Call, Reply, usage
 from purser.harness.frameworks._turn import Asking, Turn, current
 
-_COMPARED = ("crewai.llms.providers.openai.", "crewai.llms.providers.anthropic.")
 _PARAMETERS = [
     "messages",
     "tools",
@@ -130,26 +123,10 @@ def _raw(input: Json) -> str:
 _request: ContextVar[_Request | None] = ContextVar("request", default=None)
 
 
-def _may_go_async(request: _Request) -> bool:
-    """Whether `acall` does what `call` does. In 1.15 it keeps no reasoning of Anthropic's, and
-    skips the hooks that follow a request which no agent has made.
-    """
-    llm, given = request.llm, request.given
-    return (
-        type(llm).__module__.startswith(_COMPARED)
-        and not in_framework_loop()
-        and given.get("from_agent") is not None
-        and not given.get("available_functions")
-        and not getattr(llm, "thinking", None)
-    )
-
-
 def _call_model(original: Any, llm: BaseLLM, /, *args: Any, **options: Any) -> Any:
     if not (turn := current()) or _request.get():
         return original(llm, *args, **options)
     request = _Request(llm, args, options)
-    if _may_go_async(request):
-        return turn.aside(llm.acall(*args, **options)).wait()  # unlike a thread, it can hang up
     with request.ask(turn).wait() as request.asking:
         if request.asking.recalled:
             return request.recalled()

@@ -12,7 +12,7 @@ from purser._errors import PurserError
 from purser._json import Json, plain
 from purser.harness._session import EventStream, Held, Retry, ToolRegistry
 from purser.harness._types import Event, ModelConfig, SessionContext, ToolResult, text_result
-from purser.harness.frameworks import _log
+from purser.harness.frameworks import _line, _log
 from purser.harness.frameworks._bridge import (
     Pending,
     Stopped,
@@ -70,24 +70,34 @@ class Asking:
 
     def __init__(self, turn: "Turn", note: Json, recalled: Any) -> None:
         self._turn, self.note, self.recalled = turn, note, recalled
+        self.line = _line.Line()
 
     def say(self, text: str) -> None:
         """Stream a piece of the reply. An empty one is a sign of life."""
-        # A task is cancelled where it reads, which closes the connection. Raising here would not.
-        if self._turn.over and not in_framework_loop():
-            raise Stopped
+        if self._turn.over:  # for a client that the line does not reach
+            if not (self._task and in_framework_loop()):
+                raise Stopped
+            self._task.cancel()  # the first may have been lost, and raising would close nothing
         self._turn._loop.call_soon_threadsafe(self._turn._voice.delta, self, text)
 
     def record(self, reply: Reply) -> Pending[None]:
         return self._turn._submit(self._turn._record(self, reply))
 
     def __enter__(self) -> "Asking":
+        self._task = asyncio.current_task() if in_framework_loop() else None
+        self._outer = _line.in_use.set(self.line)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, Exception) and _may_pass(error):
-            self._turn._passing.append(error)
+        _line.in_use.reset(self._outer)
+        if error and not isinstance(error, Exception):  # as when the user's own timeout cancels it
+            self.line.hang_up()
         self._turn._loop.call_soon_threadsafe(self._turn._close, self)
+        if isinstance(error, Exception):
+            if self.line.cut:  # the model did not fail, so nothing may fall back on another
+                raise Stopped from error
+            if _may_pass(error):
+                self._turn._passing.append(error)
 
 
 class Turn:
@@ -126,6 +136,8 @@ class Turn:
                     item.set_result(None)
         finally:
             self.over = True
+            for asking in self._asking:
+                asking.line.hang_up()
             if not body.cancel() and not body.cancelled():
                 body.exception()  # or asyncio would report it
             for task in self._tasks:
@@ -168,14 +180,6 @@ class Turn:
                 self._tasks.remove(task)
 
         return Pending(guarded(), self._loop)
-
-    def aside(self, work: Coroutine[Any, Any, _T]) -> Pending[_T]:
-        """Run a thread's work in the framework's loop, where the end of the step cancels it."""
-
-        async def there() -> _T:
-            return await Pending(work, framework_loop())
-
-        return self._submit(there())
 
     def rewind(self) -> Pending[None]:
         """Make ready for the framework to run from its start once more."""
@@ -263,7 +267,8 @@ class Turn:
         self._calls.add(id)
         try:
             await self._voice.sealed()
-            with setting(_within, (*outer, id)):
+            # CrewAI may call a tool from within a request, whose end is not the tool's.
+            with setting(_within, (*outer, id)), setting(_line.in_use, None):
                 result = await self._tools.execute(*instead or (name, input), id, func=func)
         except Held as held:
             self._held = held
