@@ -47,12 +47,15 @@ def in_words():
     return of_model(TextOnly(model="words"))
 
 
-class Unstreamed(TextOnly):
+class Unstreamed(BaseLLM):
     """Its thread gets no chunk at which it could be stopped."""
 
     def call(self, messages, *args, **kwargs):
         reply = OpenAI().chat.completions.create(model=self.model, messages=messages)
-        return f"Thought: done\nFinal Answer: {reply.choices[0].message.content}"
+        return reply.choices[0].message.content
+
+    def supports_function_calling(self):
+        return True
 
 
 def in_a_thread():
