@@ -49,7 +49,7 @@ linters:
         below-floor-1:
           files:
             - &public "${base-path}/{capsule,action,harness,tracer}/**"
-            - &floor0 "${base-path}/internal/{canon,checkout,durable,headstart,hint,page,reach,rpc,testenv}/**"
+            - &floor0 "${base-path}/internal/{canon,checkout,durable,headstart,hint,memo,page,reach,rpc,testenv}/**"
             - "!$test"
           deny:
             - pkg: github.com/purser-project/purser/internal/ledger
@@ -122,7 +122,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{canon,checkout,durable,headstart,hint,page,reach,rpc,testenv}/**"
+            - "!${base-path}/internal/{canon,checkout,durable,headstart,hint,memo,page,reach,rpc,testenv}/**"
             - "!${base-path}/internal/{ledger,verify,witness,api,token,client,agent,policy,redact,keys,sandbox,vault,config,term,otlp,timeline}/**"
             - "!${base-path}/internal/{search,why,erase,attest,gate,record,export,install,audit}/**"
             - "!${base-path}/internal/{runner,voice}/**"

@@ -78,7 +78,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	}
 	s.write.Specs = append([]capsule.Spec{s.spec}, statement...)
 	writes := []ledger.Write{s.write}
-	if _, sealed := g.kept.sealed.get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
+	if _, sealed := g.kept.sealed.Get(s.body.Policy); !sealed && r.policy != nil && !r.excluded {
 		writes = []ledger.Write{policyWrite(r.policy, &own), s.write}
 		writes[0].Lease = r.Lease
 		writes[0].Sender = r.Sender // a project's rules are the caller's text
@@ -97,7 +97,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 	if results[0].Fenced {
 		return Outcome{}, ledger.ErrFenced
 	} else if len(writes) > 1 {
-		g.kept.sealed.put(s.body.Policy, true, maxPolicies)
+		g.kept.sealed.Put(s.body.Policy, true, maxPolicies)
 	}
 	if results[len(writes)-1].Conflict {
 		return Outcome{}, record.ErrConflict

@@ -150,14 +150,14 @@ func (g *Gate) judge(ctx context.Context, request Request) *ruling {
 	if request.Remote != nil { // or a stranger could fix the project before the session begins
 		r.project.Name = "project/" + agent.Digest(request.Agent, request.Session, request.Sender)
 	}
-	if fixed, ok := g.kept.projects.get(r.project.Name); ok {
+	if fixed, ok := g.kept.projects.Get(r.project.Name); ok {
 		r.project = fixed
 	} else if g.Ledger != nil {
 		ctx, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		_ = g.Ledger.View(ctx, func(view *ledger.Reader) (err error) { // sealing will meet the same error
 			if r.project, err = view.Register(r.project.Name); r.project.Version > 0 && request.Remote != nil {
-				g.kept.projects.put(r.project.Name, r.project, maxProjects)
+				g.kept.projects.Put(r.project.Name, r.project, maxProjects)
 			}
 			return err
 		})

@@ -4,15 +4,16 @@ import (
 	"sync"
 
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/memo"
 	"github.com/purser-project/purser/internal/policy"
 	"github.com/purser-project/purser/internal/record"
 )
 
 // kept is what a gate that lives on need not work out for each call.
 type kept struct {
-	policies memo[*policy.Policy]  // by the digests of the two files
-	projects memo[ledger.Register] // which never change once they are stored
-	sealed   memo[bool]            // by the digests of the policies that the ledger has
+	policies memo.Map[string, *policy.Policy]  // by the digests of the two files
+	projects memo.Map[string, ledger.Register] // which never change once they are stored
+	sealed   memo.Map[string, bool]            // by the digests of the policies that the ledger has
 	cleaners sync.Pool
 	place    policy.Place
 	placed   sync.Once
@@ -23,34 +24,12 @@ const (
 	maxProjects = 2048
 )
 
-// A memo is a map that starts over when it is full.
-type memo[T any] struct {
-	mu     sync.Mutex
-	values map[string]T
-}
-
-func (m *memo[T]) get(key string) (value T, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	value, ok = m.values[key]
-	return value, ok
-}
-
-func (m *memo[T]) put(key string, value T, limit int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.values == nil || len(m.values) >= limit {
-		m.values = map[string]T{}
-	}
-	m.values[key] = value
-}
-
 func (k *kept) policy(userDigest string, user, project *policy.File) (p *policy.Policy, err error) {
 	key := userDigest + FileDigest(project)
-	p, ok := k.policies.get(key)
+	p, ok := k.policies.Get(key)
 	if !ok {
 		if p, err = policy.Load(user, project); err == nil {
-			k.policies.put(key, p, maxPolicies)
+			k.policies.Put(key, p, maxPolicies)
 		}
 	}
 	return p, err

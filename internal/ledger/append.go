@@ -15,6 +15,7 @@ import (
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/memo"
 )
 
 type otherSigner struct{ key string }
@@ -32,8 +33,13 @@ func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) 
 	err := l.withKeys(func(drafter drafter) error {
 		writes := drafter.veil(writes)
 		drafts, err := drafter.all(writes)
-		if err == nil {
-			results, err = l.commit(ctx, &request{drafter: drafter, writes: writes, drafts: drafts, done: make(chan struct{})})
+		if err != nil {
+			return err
+		}
+		r := &request{drafter: drafter, writes: writes, drafts: drafts, done: make(chan struct{})}
+		if err = l.commit(ctx, r); err == nil {
+			results = r.results
+			l.sequencer.wake()
 		}
 		return err
 	})
@@ -98,7 +104,8 @@ type appender struct {
 	// locker is set while other writers may be at work. The log is then left to the sequencer.
 	locker  db.Locker
 	trusted *format.Log
-	ids     *chainIDs
+	ids     *memo.Map[[2]string, int64]
+	memory  *memory // nil where others may have written since
 	log     log
 	marks   *marks
 	chains  map[[2]string]*chain
@@ -115,7 +122,7 @@ type row struct {
 
 // begin reads the head of the log, and opens the ledger's own chain if it has none.
 func (a *appender) begin() error {
-	head, err := a.Log()
+	head, err := a.head()
 	if err != nil {
 		return err
 	}
@@ -147,7 +154,7 @@ func (a *appender) begin() error {
 
 func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	if w.Lease.Name != "" {
-		if held, err := a.Register(w.Lease.Name); err != nil || held.Version != w.Lease.Version {
+		if held, err := a.holds(w.Lease); !held {
 			return Result{Conflict: true, Fenced: true}, err
 		}
 	}
@@ -193,6 +200,8 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	return result, a.applySwaps(swaps)
 }
 
+const insertCapsule = "INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
+
 // store signs the rows on the other cores while this one inserts them.
 func (a *appender) store() error {
 	const chunk = 32
@@ -213,8 +222,8 @@ func (a *appender) store() error {
 	} else {
 		go parallel(len(done), sign)
 	}
-	first := a.log.Size
-	if a.locker == nil {
+	first, numbered := a.log.Size, a.log.LedgerID != ""
+	if numbered {
 		if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {
 			return err
 		}
@@ -235,13 +244,12 @@ func (a *appender) store() error {
 			r := &rows[j]
 			text := unsafe.String(unsafe.SliceData(r.Canonical), len(r.Canonical)) // it never changes again
 			var leaf any
-			if a.locker == nil {
+			if numbered {
 				leaf = first + int64(i*chunk+j)
 			}
 			args = append(args, db.Args{leaf, r.chain.ID, r.sequence, string(r.kind), r.at, r.Hash, r.Signature, text})
 		}
-		if err := a.tx.Exec(`INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, args...); err != nil {
+		if err := a.tx.Exec(insertCapsule, args...); err != nil {
 			return err
 		}
 	}

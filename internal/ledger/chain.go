@@ -25,6 +25,12 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 	if c := a.chains[[2]string{agent, session}]; c != nil {
 		return c, nil
 	}
+	if a.memory != nil {
+		if c := a.memory.chains[[2]string{agent, session}]; c != nil {
+			c.a, a.chains[[2]string{agent, session}] = a, c
+			return c, nil
+		}
+	}
 	stored, found, err := a.Chain(agent, session)
 	if err == nil && !found {
 		stored = format.Chain{Agent: agent, Session: session}
@@ -46,6 +52,10 @@ func (a *appender) open(stored format.Chain) *chain {
 	return c
 }
 
+const updateChain = `UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
+	ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
+	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20 WHERE id = $1`
+
 func (c *chain) save() error {
 	switch c.Length {
 	case 0: // its only write met a conflict
@@ -53,14 +63,11 @@ func (c *chain) save() error {
 	case c.saved:
 		return nil
 	}
-	return c.a.tx.Exec(`UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
-		ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
-		mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20 WHERE id = $1`,
-		db.Args{
-			c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
-			c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
-			c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite,
-		})
+	return c.a.tx.Exec(updateChain, db.Args{
+		c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
+		c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
+		c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite,
+	})
 }
 
 func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }
@@ -166,7 +173,7 @@ func (c *chain) parent(w *Write, d *draft) string {
 // seal links a draft into the chain, and returns m, now pointing at it.
 func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	sealing := d.capsule
-	sealing.ParentID, sealing.Sequence, sealing.PreviousHash = parent, c.Length, c.Head
+	sealing.ParentID, sealing.Sequence, sealing.PreviousHash, sealing.Trigger = parent, c.Length, c.Head, d.trigger
 	if quotes(w.Origin) && d.kind != capsule.KindPrompt && d.kind != format.KindEvent && sealing.Trigger.Request == "" {
 		if err := c.quotePrompt(w, d); err != nil {
 			return m, err

@@ -24,6 +24,7 @@ type draft struct {
 	key     digest
 	print   string // the spec's fingerprint, keyed
 	capsule *capsule.Capsule
+	trigger capsule.Trigger // before a try at sealing quoted a prompt in it
 	*capsule.Draft
 }
 
@@ -64,6 +65,7 @@ func (d drafter) draft(w *Write, spec *capsule.Spec) (*draft, error) {
 		c.Trigger.Timestamp = d.now
 	}
 	var err error
+	out.trigger = c.Trigger
 	out.Draft, err = c.Draft()
 	return out, err
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/ledger/postgres"
 	"github.com/purser-project/purser/internal/ledger/sqlite"
+	"github.com/purser-project/purser/internal/memo"
 )
 
 // ErrBusy reports that the context ended while another writer held the ledger.
@@ -38,9 +39,12 @@ type Ledger struct {
 	location string
 	keys     atomic.Pointer[keys.Set]
 	// signed is the last head that this process signed, which it need not check again.
-	signed    atomic.Pointer[format.Log]
-	line      line
-	ids       chainIDs
+	signed atomic.Pointer[format.Log]
+	line   line
+	memory atomic.Pointer[memory]
+	// ids lets a chain's marks be asked for in the first round trip. A wrong one costs only another.
+	ids       memo.Map[[2]string, int64]
+	guesser   guesser
 	sequencer *sequencer // nil where a write extends the log itself
 	logErr    atomic.Pointer[error]
 }
@@ -82,7 +86,8 @@ func Open(ctx context.Context, home, location string) (*Ledger, error) {
 		return nil, err
 	}
 	if postgres.Is(location) {
-		l.line.lanes, l.sequencer = make(chan struct{}, lanes), l.startSequencer()
+		l.line.lanes, l.guesser.store = make(chan struct{}, lanes), store.(*postgres.Store)
+		l.sequencer = l.startSequencer()
 	}
 	return l, nil
 }

@@ -105,8 +105,19 @@ func (l *line) take() []*request {
 	return group
 }
 
+func (l *line) idle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.waiting)+len(l.lanes) == 0
+}
+
 // commit has a request stored, by its own goroutine or by another's.
-func (l *Ledger) commit(ctx context.Context, r *request) ([]Result, error) {
+func (l *Ledger) commit(ctx context.Context, r *request) error {
+	if l.sequencer != nil && l.line.idle() {
+		if stored, err := l.guesser.try(ctx, r); stored || err != nil {
+			return err
+		}
+	}
 	l.line.join(r)
 	for lanes, cancelled := l.line.lanes, ctx.Done(); ; {
 		select {
@@ -121,18 +132,14 @@ func (l *Ledger) commit(ctx context.Context, r *request) ([]Result, error) {
 			}
 		case <-cancelled:
 			if l.line.has(r, true) || l.sequencer != nil {
-				return nil, ErrBusy
+				return ErrBusy
 			}
 			lanes, cancelled = nil, nil
 		case <-r.done:
 			if errors.Is(r.err, errAlone) {
-				r.err = l.update(ctx, func(a *appender) error { return a.serve([]*request{r}, true) })
+				return l.update(ctx, func(a *appender) error { return a.serve([]*request{r}, true) })
 			}
-			if r.err != nil {
-				return nil, r.err
-			}
-			l.sequencer.wake()
-			return r.results, nil
+			return r.err
 		}
 	}
 }
@@ -140,15 +147,26 @@ func (l *Ledger) commit(ctx context.Context, r *request) ([]Result, error) {
 // lead runs one transaction for those who wait once it has begun.
 func (l *Ledger) lead(ctx context.Context, leader *request) {
 	defer func() { <-l.line.lanes }()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
+	if l.sequencer != nil { // SQLite bounds its own waits
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+	}
 	var group []*request
-	err := l.update(ctx, func(a *appender) error {
-		if group = l.line.take(); len(group) == 0 {
+	var a *appender
+	err := l.update(ctx, func(begun *appender) error {
+		if a, group = begun, l.line.take(); len(group) == 0 {
 			return nil
+		} else if err := a.recall(l.memory.Swap(nil)); err != nil {
+			return err
 		}
 		return a.serve(group, false)
 	})
+	if err == nil && len(group) > 0 {
+		if l.memory.Store(a.remember()); l.sequencer != nil && len(group) == 1 && group[0].err == nil {
+			l.guesser.learn(a, group[0])
+		}
+	}
 	if group == nil && err != nil && l.line.has(leader, true) {
 		group = []*request{leader}
 	}
@@ -172,7 +190,7 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 		if names := chainNames(all); !wait && len(names) > 0 {
 			a.locker.Expect(selectLog)
 			a.locker.Expect(selectChains+byName, names...)
-			if _, args := newMarks(nil).lacking(needs(all, a.ids.guess)); len(args) > 0 {
+			if _, args := newMarks(nil).lacking(needs(all, a.expected)); len(args) > 0 {
 				a.locker.Expect(selectMark, args...)
 			}
 		}
@@ -186,6 +204,13 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 	if err := a.prefetch(all); err != nil {
 		return err
 	}
+	if err := a.writeAll(group); err != nil {
+		return err
+	}
+	return a.store()
+}
+
+func (a *appender) writeAll(group []*request) (err error) {
 	for _, r := range group {
 		a.drafter, r.results = r.drafter, make([]Result, len(r.writes))
 		for i := range r.writes {
@@ -197,7 +222,7 @@ func (a *appender) serve(group []*request, wait bool) (err error) {
 			}
 		}
 	}
-	return a.store()
+	return nil
 }
 
 // lock returns the requests whose locks are held.
@@ -243,6 +268,9 @@ func eachWrite(group []*request, fn func(w *Write, drafts []*draft)) {
 
 func chainNames(group []*request) (names []db.Args) {
 	eachWrite(group, func(w *Write, _ []*draft) { names = append(names, db.Args{w.Session, w.Agent}) })
+	if _, _, lone := group[0].lone(); lone && len(group) == 1 { // for the guesser
+		names = append(names[:1], db.Args{format.OwnSession, format.OwnAgent})
+	}
 	return names
 }
 
@@ -259,7 +287,7 @@ func (a *appender) prefetch(group []*request) error {
 	chains, err := a.Reader.chains(byName, names...)
 	for _, stored := range chains {
 		a.open(stored)
-		a.ids.note(stored)
+		a.ids.Put([2]string{stored.Agent, stored.Session}, stored.ID, 4096)
 	}
 	a.marks.load(needs(group, func(name [2]string) *chain { return a.chains[name] })...)
 	return err
@@ -274,26 +302,9 @@ func needs(group []*request, find func(name [2]string) *chain) (keys []markKey) 
 	return keys
 }
 
-// chainIDs remembers the ids of chains, so that their marks can be asked for in the first
-// round trip. A wrong guess costs only another.
-type chainIDs struct {
-	mu  sync.Mutex
-	ids map[[2]string]int64
-}
-
-func (c *chainIDs) note(stored format.Chain) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ids == nil || len(c.ids) > 4096 {
-		c.ids = map[[2]string]int64{}
-	}
-	c.ids[[2]string{stored.Agent, stored.Session}] = stored.ID
-}
-
-func (c *chainIDs) guess(name [2]string) *chain {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if id, ok := c.ids[name]; ok {
+// expected returns a chain with only the id that it had last time, if that is known.
+func (a *appender) expected(name [2]string) *chain {
+	if id, ok := a.ids.Get(name); ok {
 		return &chain{Chain: format.Chain{ID: id}}
 	}
 	return nil

@@ -100,7 +100,11 @@ func newMarks(tx db.Tx) *marks {
 	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, empty: map[int64]bool{}}
 }
 
-const selectMark = "SELECT value FROM marks WHERE scope = $1 AND digest = $2"
+const (
+	selectMark = "SELECT value FROM marks WHERE scope = $1 AND digest = $2"
+	putMark    = "INSERT INTO marks (scope, digest, value) VALUES ($1, $2, $3) ON CONFLICT (scope, digest) DO UPDATE SET value = excluded.value"
+	deleteMark = "DELETE FROM marks WHERE scope = $1 AND digest = $2"
+)
 
 // lacking notes as absent the marks that are not known, and returns how to ask for them.
 func (s *marks) lacking(keys []markKey) (missing []markKey, args []db.Args) {
@@ -152,11 +156,10 @@ func (s *marks) flush() error {
 		}
 	}
 	if s.err == nil && len(puts) > 0 {
-		s.err = s.tx.Exec(`INSERT INTO marks (scope, digest, value) VALUES ($1, $2, $3)
-			ON CONFLICT (scope, digest) DO UPDATE SET value = excluded.value`, puts...)
+		s.err = s.tx.Exec(putMark, puts...)
 	}
 	if s.err == nil && len(deletes) > 0 {
-		s.err = s.tx.Exec("DELETE FROM marks WHERE scope = $1 AND digest = $2", deletes...)
+		s.err = s.tx.Exec(deleteMark, deletes...)
 	}
 	return s.err
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,7 +25,7 @@ func (c *chain) promptMark(w *Write, d *draft) markKey {
 func (c *chain) setPrompt(w *Write, d *draft, m mark, isNew bool) {
 	c.a.marks.put(c.promptMark(w, d), m)
 	if isNew {
-		c.quotes[m.id] = capsule.Quote(d.spec.Prompt)
+		c.quotes[m.id] = strings.Clone(capsule.Quote(d.spec.Prompt)) // it may be kept long
 	}
 }
 
@@ -39,7 +40,7 @@ func (c *chain) quotePrompt(w *Write, d *draft) error {
 		if err != nil {
 			return err
 		}
-		quote = capsule.Quote(requestOf(text))
+		quote = strings.Clone(capsule.Quote(requestOf(text)))
 		c.quotes[m.id] = quote
 	}
 	d.capsule.Trigger.Request, d.capsule.Trigger.CorrelationID = quote, m.id.String()

@@ -32,29 +32,40 @@ func (r *Reader) Registers(prefix, from string) ([]Register, error) {
 	return found, err
 }
 
+const selectVersion = "SELECT version FROM registers WHERE name = $1"
+
+func (a *appender) versions(names ...string) ([]int64, error) {
+	found, args := make([]int64, len(names)), make([]db.Args, len(names))
+	for i, name := range names {
+		args[i] = db.Args{[]byte(name)}
+	}
+	return found, a.tx.Query(selectVersion, func(i int, row db.Row) error { found[i] = row.Int(0); return nil }, args...)
+}
+
 // checkSwaps returns the swaps with the versions that they found, if all may go ahead.
 func (a *appender) checkSwaps(swaps []Swap) (found []Swap, ok bool, err error) {
 	if len(swaps) == 0 {
 		return nil, true, nil
 	}
-	var names []db.Args
-	for _, swap := range swaps {
-		names, found = append(names, db.Args{[]byte(swap.Name)}), append(found, Swap{swap.Name, 0, swap.Value})
-	}
-	err = a.tx.Query("SELECT version FROM registers WHERE name = $1", func(i int, row db.Row) error {
-		found[i].Version = row.Int(0)
-		return nil
-	}, names...)
+	names := make([]string, len(swaps))
 	for i, swap := range swaps {
-		if err != nil || swap.Version != AnyVersion && swap.Version != found[i].Version {
+		names[i] = swap.Name
+	}
+	versions, err := a.versions(names...)
+	for i, swap := range swaps {
+		if err != nil || swap.Version != AnyVersion && swap.Version != versions[i] {
 			return nil, false, err
 		}
+		found = append(found, Swap{swap.Name, versions[i], swap.Value})
 	}
 	return found, true, nil
 }
 
 func (a *appender) applySwaps(swaps []Swap) (err error) {
 	for _, swap := range swaps {
+		if a.memory != nil {
+			delete(a.memory.leases, swap.Name)
+		}
 		if swap.Value == nil {
 			err = a.tx.Exec("DELETE FROM registers WHERE name = $1", db.Args{[]byte(swap.Name)})
 		} else {

@@ -48,6 +48,7 @@ func TestEachStore(t *testing.T) {
 		"ManyValues":                             testManyValues,
 		"OddTextRoundTrips":                      testOddTextRoundTrips,
 		"AChainKeepsItsOwner":                    testAChainKeepsItsOwner,
+		"WhatAWriterRemembersChangesNothing":     testWhatAWriterRemembersChangesNothing,
 		"ACopyIsTheSameLedger":                   testACopyIsTheSameLedger,
 	} {
 		t.Run(name, func(t *testing.T) { ledgertest.OnEachStore(t, test) })

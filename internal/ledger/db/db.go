@@ -56,6 +56,13 @@ type Locker interface {
 	Expect(sql string, args ...Args)
 }
 
+// A Sole is the Tx of a store that lets in one writer at a time.
+type Sole interface {
+	Tx
+	// Turn is one more than in the store's last Update only if no other has written since.
+	Turn() (int64, error)
+}
+
 // A Row is one row of a result. A value of another type reads as zero, since a
 // column of a tampered ledger can hold anything.
 type Row []driver.Value

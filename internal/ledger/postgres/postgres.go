@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func open(ctx context.Context, address string, steps []string, write bool) (*Sto
 		// Every query has its index, and a plan that was made while the tables were empty must keep to it.
 		// The database should soon notice a machine that has gone.
 		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-			SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+			SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET default_transaction_isolation = 'read committed';
 			SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`)
 		return err
 	}
@@ -94,20 +95,36 @@ func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
 	})
 }
 
+// Once takes a shared lock and then others, runs one statement and commits, all in one round
+// trip. It reports whether the statement wrote a row. The statement is planned once for all args.
+func (s *Store) Once(ctx context.Context, shared string, names []string, sql string, args db.Args) (found bool, err error) {
+	err = s.use(ctx, func(t *tx) error {
+		locks, keys := "SELECT set_config('plan_cache_mode', 'force_generic_plan', true), pg_advisory_xact_lock_shared("+lockKey+")", db.Args{}
+		for i, key := range lockArgs(append([]string{shared}, names...)) {
+			if keys = append(keys, key[0]); i > 0 {
+				locks += ", pg_advisory_xact_lock(" + strings.Replace(lockKey, "1", strconv.Itoa(i+1), 1) + ")"
+			}
+		}
+		t.queue(locks, []db.Args{keys}, nil)
+		t.queue(sql, []db.Args{args}, func(_ int, q *pgx.QueuedQuery) {
+			q.Exec(func(tag pgconn.CommandTag) error { found = tag.RowsAffected() > 0; return nil })
+		})
+		return t.flush() // a batch is a transaction
+	})
+	return found && err == nil, err
+}
+
 // View implements [db.Store].
 func (s *Store) View(ctx context.Context, fn func(db.Tx) error) error {
 	return s.transact(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", func(t *tx) error { return fn(t) })
 }
 
 func (s *Store) transact(ctx context.Context, begin string, fn func(*tx) error) error {
-	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer conn.Release() // which closes it if it is still in a transaction
-	t := &tx{ctx: ctx, conn: conn.Conn()}
-	t.queue(begin, nil, nil)
-	if err = fn(t); err == nil {
+	return s.use(ctx, func(t *tx) error {
+		t.queue(begin, nil, nil)
+		if err := fn(t); err != nil {
+			return err
+		}
 		t.queue("COMMIT", nil, func(_ int, q *pgx.QueuedQuery) {
 			q.Exec(func(tag pgconn.CommandTag) error {
 				if tag.String() != "COMMIT" { // fn passed over a statement's error
@@ -116,8 +133,18 @@ func (s *Store) transact(ctx context.Context, begin string, fn func(*tx) error) 
 				return nil
 			})
 		})
-		err = t.flush()
+		return t.flush()
+	})
+}
+
+func (s *Store) use(ctx context.Context, fn func(*tx) error) error {
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return s.explain(err)
 	}
+	defer conn.Release() // which closes it if it is still in a transaction
+	t := &tx{ctx: ctx, conn: conn.Conn()}
+	err = fn(t)
 	if err != nil && !t.conn.IsClosed() && t.conn.PgConn().TxStatus() != 'I' {
 		_, _ = t.conn.Exec(ctx, "ROLLBACK")
 	}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"time"
 
 	"github.com/purser-project/purser/internal/ledger/db"
 )
@@ -18,7 +19,18 @@ func newLock(path string) *lock {
 	return &lock{make(chan struct{}, 1), newLockFile(path + "-queue"), newLockFile(path + "-lock")}
 }
 
+// acquire waits for a minute at most.
 func (l *lock) acquire(ctx context.Context) error {
+	select {
+	case l.mine <- struct{}{}:
+		if l.try() {
+			return nil
+		}
+		<-l.mine
+	default:
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	select {
 	case l.mine <- struct{}{}:
 	case <-ctx.Done():

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,6 +38,11 @@ type Store struct {
 
 	mu   sync.Mutex
 	idle []*conn
+	// writer wrote last, and so has the pages that the next write needs. Under mu.
+	writer *conn
+
+	// Under lock: the writer's data_version at the last turn.
+	turn, version int64
 }
 
 // Open opens a ledger for writing. It creates the file and its folder if they are
@@ -169,13 +175,22 @@ func (s *Store) connect() (*conn, error) {
 	return c, nil
 }
 
-func (s *Store) use(fn func(*conn) error) (err error) {
-	var c *conn
+// take returns an idle connection, if there is one: the writer for a write, and else another.
+func (s *Store) take(write bool) *conn {
 	s.mu.Lock()
-	if last := len(s.idle) - 1; last >= 0 {
-		c, s.idle = s.idle[last], s.idle[:last]
+	defer s.mu.Unlock()
+	if len(s.idle) == 0 {
+		return nil
 	}
-	s.mu.Unlock()
+	i := max(slices.IndexFunc(s.idle, func(c *conn) bool { return (c == s.writer) == write }), 0)
+	c := s.idle[i]
+	s.idle = slices.Delete(s.idle, i, i+1)
+	return c
+}
+
+func (s *Store) use(fn func(*conn) error) error { return s.with(s.take(false), fn) }
+
+func (s *Store) with(c *conn, fn func(*conn) error) (err error) {
 	if c == nil {
 		if c, err = s.connect(); err != nil {
 			return err
@@ -184,7 +199,7 @@ func (s *Store) use(fn func(*conn) error) (err error) {
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.idle = append(s.idle, c)
+		s.idle = slices.Insert(s.idle, 0, c)
 	}()
 	return fn(c)
 }
@@ -193,19 +208,42 @@ func (s *Store) locked(ctx context.Context, fn func(*conn) error) error {
 	if s.lock == nil {
 		return errors.New("the ledger is open for reading only")
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	if err := s.lock.acquire(ctx); err != nil {
 		return err
 	}
 	defer s.lock.release()
-	return s.use(fn)
+	return s.with(s.take(true), fn)
 }
 
-// Update implements [db.Store]. It waits for its turn for a minute at most.
+// A sole is the transaction of an Update.
+type sole struct {
+	*conn
+	store *Store
+}
+
+// Turn implements [db.Sole]. A connection's data_version changes when another has committed.
+func (t sole) Turn() (int64, error) {
+	s := t.store
+	err := t.Query("PRAGMA data_version", func(_ int, r db.Row) error {
+		if version := r.Int(0); version != s.version {
+			s.turn, s.version = s.turn+1, version
+		}
+		return nil
+	})
+	return s.turn, err
+}
+
+// Update implements [db.Store]. It waits for a minute at most. Its Tx is a [db.Sole].
 func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
 	began := time.Now()
-	err := s.locked(ctx, func(c *conn) error { return c.transact("BEGIN IMMEDIATE", fn) })
+	err := s.locked(ctx, func(c *conn) error {
+		s.mu.Lock()
+		if s.turn++; s.writer != c {
+			s.turn, s.writer = s.turn+1, c
+		}
+		s.mu.Unlock()
+		return c.transact("BEGIN IMMEDIATE", func(db.Tx) error { return fn(sole{c, s}) })
+	})
 	if err == nil {
 		s.afterCommit(time.Since(began))
 	}

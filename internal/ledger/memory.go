@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"github.com/purser-project/purser/internal/ledger/db"
+	"github.com/purser-project/purser/internal/ledger/format"
+)
+
+// Reading back what it has just written costs a busy writer a fifth of each commit. So where
+// the store can tell that nobody else has written, one transaction hands its reads to the next.
+
+// memoryLimit bounds the chains, marks and leases in a memory.
+const memoryLimit = 8192
+
+// A memory is a part of the ledger as a transaction left it. It has one user at a time.
+type memory struct {
+	turn   int64
+	log    format.Log
+	chains map[[2]string]*chain
+	marks  map[markKey]*mark
+	leases map[string]int64 // the registers' versions
+}
+
+// recall takes up the memory of the transaction before, or begins a new one. The memory of
+// one that fails is thereby lost.
+func (a *appender) recall(m *memory) error {
+	sole, ok := a.tx.(db.Sole)
+	if !ok {
+		return nil
+	}
+	turn, err := sole.Turn()
+	if m == nil || m.turn+1 != turn || len(m.chains)+len(m.marks)+len(m.leases) > memoryLimit {
+		m = &memory{chains: map[[2]string]*chain{}, marks: a.marks.known, leases: map[string]int64{}}
+	}
+	m.turn, a.memory, a.marks.known = turn, m, m.marks
+	return err
+}
+
+// remember returns the memory of a transaction that has committed, if it has one.
+func (a *appender) remember() *memory {
+	m := a.memory
+	if m == nil {
+		return nil
+	}
+	m.log = a.log.Log
+	for name, c := range a.chains {
+		if c.a, c.saved = nil, c.Length; c.Length > 0 {
+			m.chains[name] = c
+		}
+	}
+	return m
+}
+
+func (a *appender) head() (format.Log, error) {
+	if a.memory != nil && a.memory.log.LedgerID != "" {
+		return a.memory.log, nil
+	}
+	return a.Log()
+}
+
+// holds reports whether a lease's register is still at its version.
+func (a *appender) holds(lease Register) (bool, error) {
+	if a.memory != nil {
+		if version, ok := a.memory.leases[lease.Name]; ok {
+			return version == lease.Version, nil
+		}
+	}
+	version, err := a.versions(lease.Name)
+	if err != nil {
+		return false, err
+	} else if a.memory != nil {
+		a.memory.leases[lease.Name] = version[0]
+	}
+	return version[0] == lease.Version, nil
+}
