@@ -106,18 +106,13 @@ func Run(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	defer b.model.Close()
-	b.subject = &subject{start: func() (*child.Harness, error) { return o.Start(ctx, b.model.variables()) }}
+	b.subject = &subject{start: func() (*child.Harness, error) { return b.start(ctx) }}
 	defer b.subject.end()
 	h, err := b.subject.process()
 	if err != nil {
 		return Report{}, err
 	}
 	b.subject.info = h.Info()
-	if err := h.Info().Check(); err != nil {
-		return Report{}, err
-	} else if err := h.Check(ctx, new(b.agent("")).ForHarness()); err != nil {
-		return Report{}, err
-	}
 	dir, err := os.MkdirTemp("", "purser-suite-")
 	if err != nil {
 		return Report{}, err
@@ -144,6 +139,23 @@ func Run(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	return b.playAll(ctx, h.Unsupported())
+}
+
+// start has each new process check the agent. A framework is imported there, which on a busy
+// machine would use up the time of the turn that follows a kill.
+func (b *bench) start(ctx context.Context) (*child.Harness, error) {
+	h, err := b.Start(ctx, b.model.variables())
+	if err != nil {
+		return nil, err
+	}
+	if err = h.Info().Check(); err == nil {
+		err = h.Check(ctx, new(b.agent("")).ForHarness())
+	}
+	if err != nil {
+		h.Close()
+		return nil, err
+	}
+	return h, nil
 }
 
 func (b *bench) agent(system string) runner.Agent {

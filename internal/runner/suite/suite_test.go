@@ -20,12 +20,10 @@ import (
 
 // TestMain makes the test binary a harness: a built-in one, with the fault that FAULT names.
 func TestMain(m *testing.M) {
-	name := os.Getenv("HARNESS")
-	if name == "" {
+	if os.Getenv("HARNESS") == "" {
 		os.Exit(m.Run())
 	}
-	all := builtin.All(os.Getenv)
-	h := faulty{Harness: all[slices.IndexFunc(all, func(h harness.Harness) bool { return h.Info().Name == name })]}
+	h := faulty{Harness: builtIn()}
 	for _, f := range faults() {
 		if f.name == os.Getenv("FAULT") {
 			h.fault = f
@@ -34,6 +32,11 @@ func TestMain(m *testing.M) {
 	if err := harness.Serve(h); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func builtIn() harness.Harness {
+	all := builtin.All(os.Getenv)
+	return all[slices.IndexFunc(all, func(h harness.Harness) bool { return h.Info().Name == os.Getenv("HARNESS") })]
 }
 
 // A stepCall is the arguments of one step, for a fault to tamper with.
@@ -163,6 +166,10 @@ func faults() []fault {
 			s.ctx = context.WithoutCancel(s.ctx)
 			onEvent(harness.AssistantDelta, func(harness.Event) []harness.Event { return nil })(s)
 		}},
+		{"cancellation", "leaves its request open", "expected the harness to hang up on the model", func(s *stepCall) {
+			go builtIn().Step(context.WithoutCancel(s.ctx), s.session, s.events, s.tools)(func(harness.Event, error) bool { return true })
+			<-s.ctx.Done()
+		}},
 		{"resume", "starts the turn again", "after SIGKILL between the calls: expected 1 run of tool_a, got 2", forgetAll},
 		{"parallel_tools", "runs one at a time", "expected both tools to run at once", onCall(func(run run, call harness.Call) (harness.Result, error) {
 			oneAtATime.Lock()
@@ -229,7 +236,7 @@ func TestEachScenarioFailsAFaultyHarness(t *testing.T) {
 		t.Run(f.scenario+"/"+f.name, func(t *testing.T) {
 			t.Parallel()
 			o := Options{Provider: "openai", Only: []string{f.scenario}}
-			if f.name == "holds deltas back" || f.name == "runs one at a time" { // what they are waited for never comes
+			if slices.Contains([]string{"holds deltas back", "runs one at a time", "leaves its request open"}, f.name) { // what they are waited for never comes
 				o.Patience = 100 * time.Millisecond
 			}
 			report := run(t, o, "FAULT="+f.name)
