@@ -77,6 +77,17 @@ def test_the_receipt_confirms_a_transaction(books, tracer, web3):
     assert books.statuses() == ["success", "failure"]
 
 
+def test_an_async_send_is_refused_and_never_sealed_as_done(books, tracer):
+    async def send(calls, post):
+        pytest.fail("it was sent")
+
+    guard = SimpleNamespace(check=lambda _: {"allow": True})
+    for given in (send, lambda *args: send(*args)):
+        with pytest.raises(TypeError, match="awaits nothing"):
+            guarded_tx(tracer, guard, [("0x1", 1)], given)
+    assert books.statuses() == ["failure"]
+
+
 def test_a_refusal_or_a_crash_sends_nothing(books, tracer, web3, tmp_path):
     def swap(calls):
         calls[0]["value"] = 5

@@ -21,7 +21,7 @@ def test_a_denied_call_never_reaches_the_server(part, books, tracer):
     async def main():
         async with Client(server) as client:
             inner = client if part == "client" else client.session
-            session = traced_session(inner, tracer, server="my notes")
+            session = traced_session(inner, tracer, server="@my__own notes")
             assert [tool.name for tool in (await session.list_tools()).tools] == ["add.note"]
             assert (await session.call_tool("add.note", {"text": "a"})).content[0].text == "added"
             assert (await session.call_tool("add.note", arguments={"text": ""})).is_error
@@ -32,4 +32,4 @@ def test_a_denied_call_never_reaches_the_server(part, books, tracer):
     assert reached == ["a", ""]
     assert books.statuses() == ["success", "failure", "blocked"]
     tool, _, _, result = books.calls()[0]
-    assert (tool, result["content"][0]["text"]) == ("mcp__my_notes__add_note", "added")
+    assert (tool, result["content"][0]["text"]) == ("mcp__my_own_notes__add_note", "added")

@@ -111,6 +111,32 @@ def test_traced_keeps_the_function_as_it_was(books, tracer):
     ]
 
 
+def test_traced_goes_above_other_decorators(books, tracer):
+    def plainly(function):
+        return functools.wraps(function)(lambda *args: function(*args))
+
+    class Tools:
+        @traced(tracer)
+        @staticmethod
+        def double(n):
+            return 2 * n
+
+        @traced(tracer)
+        @classmethod
+        @plainly
+        async def invert(cls, n):
+            return 1 / n
+
+    assert (Tools().double(2), asyncio.run(Tools.invert(2))) == (4, 0.5)
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(Tools.invert(0))
+    assert books.calls() == [
+        ("double", {"n": 2}, "success", 4),
+        ("invert", {"n": 2}, "success", 0.5),
+        ("invert", {"n": 0}, "failure", {"error": "ZeroDivisionError: division by zero"}),
+    ]
+
+
 def test_a_held_call_gets_the_persons_answer(books):
     answers = iter([["approve"], ["reject", "--note", "not today"]])
     ran = []
@@ -174,10 +200,12 @@ def test_threads_share_a_tracer(books, tracer):
 
 
 def test_a_repeated_id_loses_no_call(books, tracer):
-    for n in range(2):
-        with tracer.tool("t", {"n": n}, tool_use_id="call_0") as call:
-            call.result(n)
-    assert [call[3] for call in books.calls()] == [0, 1]
+    with Tracer("bot", tracer.session_id) as later_run:
+        for n, each in enumerate([tracer, tracer, later_run]):
+            with each.tool("t", {"n": n}, tool_use_id="call_0") as call:
+                call.result(n)
+    assert [call[3] for call in books.calls()] == [0, 1, 2]
+    assert call.id.startswith("call_0:")
 
 
 @pytest.mark.parametrize("where", ["private", "server"])

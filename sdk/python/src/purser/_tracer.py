@@ -6,7 +6,6 @@ import copy
 import os
 import sys
 import uuid
-from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -17,8 +16,6 @@ from purser._call import Hold, ToolCall, announce
 from purser._errors import Unavailable
 from purser._json import Json, describe, encode, plain
 from purser._link import connect, log, new_id, now, start
-
-_MAX_IDS = 10_000
 
 
 def program_name() -> str:
@@ -68,8 +65,7 @@ class Tracer:
         self._parent: Tracer | None = None
         self._spawn: ToolCall | None = None  # the call that started this sub-agent
         self._ended = self._used = False
-        # These two are shared with the tracers that this one makes.
-        self._ids: OrderedDict[tuple[str, str], object] = OrderedDict()
+        # Shared with the tracers that this one makes.
         self._prompts: dict[tuple[str, str | None], str] = {}
         self._link = connect(server, token)
         try:  # which seals nothing, and shows a bad name or token now
@@ -167,14 +163,9 @@ class Tracer:
         if not isinstance(name, str) or not name:
             raise ValueError(f"a tool's name is a string, not {name!r}")
         self._use()
-        call_id = new_id()
-        if given:
-            # The ledger passes over an id that it has, and some models repeat theirs.
-            given = str(given)[:200]
-            first = self._ids.setdefault((self.session_id, given), call_id) is call_id
-            call_id = given if first else f"{given}:{call_id[:8]}"
-            if len(self._ids) > _MAX_IDS:
-                self._ids.popitem(last=False)
+        # The ledger passes over an id that it has. Some models repeat theirs, and only the ledger
+        # knows those of an earlier run or another process.
+        call_id = f"{str(given)[:180]}:{new_id()[:12]}" if given else new_id()
         return ToolCall(self, name[:200], {} if args is None else args, call_id, timeout)
 
     def _prompt(self, text: str, *, again: bool = True) -> None:

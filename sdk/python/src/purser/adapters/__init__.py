@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar, cast
 
 from purser._call import ToolCall
@@ -24,6 +25,8 @@ def traced(tracer: Tracer, name: str | None = None) -> Callable[[F], F]:
         raise TypeError("traced needs a tracer: write @traced(tracer)")
 
     def decorate(function: F) -> F:
+        if isinstance(function, staticmethod | classmethod):
+            return cast(F, type(function)(decorate(cast(F, function.__func__))))
         inner = function.func if isinstance(function, functools.partial) else function
         tool = name or getattr(inner, "__name__", type(inner).__name__)
         named = _namer(function)
@@ -35,8 +38,12 @@ def traced(tracer: Tracer, name: str | None = None) -> Callable[[F], F]:
             return test(function) or test(type(inner).__call__)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            with call(args, kwargs) as running:
+            with ExitStack() as ending:
+                running = ending.enter_context(call(args, kwargs))
                 running.result(result := function(*args, **kwargs))
+                if inspect.iscoroutine(result):  # as of an async function under a plain decorator
+                    ending.pop_all()
+                    return _finish(running, result)
             return result
 
         async def awaited(*args: Any, **kwargs: Any) -> Any:
@@ -52,6 +59,13 @@ def traced(tracer: Tracer, name: str | None = None) -> Callable[[F], F]:
         return cast(F, functools.wraps(function)(wrapper))
 
     return decorate
+
+
+async def _finish(running: ToolCall, work: Awaitable[Any]) -> Any:
+    async with AsyncExitStack() as ending:
+        ending.push_async_exit(running)
+        running.result(result := await work)
+    return result
 
 
 def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:

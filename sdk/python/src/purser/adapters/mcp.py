@@ -26,9 +26,14 @@ def _clean(name: str) -> str:
     return re.sub(r"[^\w-]+", "_", name)
 
 
+def _clean_server(name: str) -> str:
+    """With single underscores, since two end the server's part of a tool's name."""
+    return re.sub("_+", "_", _clean(name)).strip("_") or "server"
+
+
 class _Session:
     def __init__(self, session: Any, tracer: Tracer, server: str) -> None:
-        self.__session, self.__tracer, self.__server = session, tracer, _clean(server)
+        self.__session, self.__tracer, self.__server = session, tracer, _clean_server(server)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_Session__session"), name)

@@ -1,6 +1,7 @@
 """Puts an onchain transaction to the policy and to the caller's guard before it is sent."""
 
 import hashlib
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
@@ -15,6 +16,7 @@ __all__ = ["Guard", "guarded_tx"]
 R = TypeVar("R")
 
 _ACTION = "onchain_tx"
+_NOT_ASYNC = "guarded_tx awaits nothing: give it a plain guard and send, and call it in a thread"
 
 
 class Guard(Protocol):
@@ -36,6 +38,8 @@ def guarded_tx(
     or a crash of the guard, raises `Refused` with nothing sent. An action capsule is sealed before
     sending, and the receipt that `send` returns confirms it. A revert raises `RuntimeError`.
     """
+    if any(map(inspect.iscoroutinefunction, (send, getattr(guard, "check", None)))):
+        raise TypeError(_NOT_ASYNC)
     calls = [calls] if isinstance(calls, Mapping) else list(calls)
     request = {"chain_id": chain_id, "calls": [_describe(call) for call in calls]}
     with tracer.tool("OnchainTx", request) as running:
@@ -48,6 +52,9 @@ def guarded_tx(
             raise
         # If this raises, the transaction may be on its way, so the statement stays open.
         receipt = send(calls, post)
+        if inspect.iscoroutine(receipt):  # it would be sent after the call was sealed as done
+            receipt.close()
+            raise TypeError(_NOT_ASYNC)
         seen = _observe(receipt)
         running.result(seen)
         reverted = seen.get("status") == 0
