@@ -64,7 +64,9 @@ def _end(original: Any, connection: Any, /) -> Any:
 
 
 def install() -> None:
+    wrappers: dict[str, Any] = {"_send_request_headers": _begin, "_response_closed": _end}
     for package in map(import_module, filter(find_spec, ["httpcore", "httpcore2"])):
         for kind in (package.HTTP11Connection, package.AsyncHTTP11Connection):
-            patch(kind, "_send_request_headers", _begin)
-            patch(kind, "_response_closed", _end)
+            if wrappers.keys() <= vars(kind).keys():  # or cancelling must do, for another version
+                for name, wrapper in wrappers.items():
+                    patch(kind, name, wrapper)
