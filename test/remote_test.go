@@ -528,3 +528,25 @@ func TestAnAgentUnderAnotherUserIsGatedAndCannotReachTheBooks(t *testing.T) {
 		}
 	}, "claude-code")
 }
+
+func TestRecordGoesOnPastAnotherPersonsSession(t *testing.T) {
+	t.Parallel()
+	host := newAccount(t)
+	address, _ := host.serve("127.0.0.1:0")
+	ada, _ := host.client(address, "agent")
+	bo := newAccount(t).with("PURSER_SERVER="+address, "PURSER_TOKEN="+host.run("token", "create", "bo"))
+	examples, local := testenv.Root(t, "examples"), newAccount(t)
+	local.run("record", examples)
+	ada.run("record", filepath.Join(examples, "claude-code", "basic"), filepath.Join(examples, "codex", "denied"))
+
+	for range 2 { // no position has moved past what was refused
+		r := bo.try("", "record", examples)
+		if r.Code != 2 || strings.Count(r.Stderr, "begun by somebody else") != 2 || !strings.Contains(r.Stderr, filepath.Join("codex", "denied")) {
+			t.Errorf("record exited %d:\n%s%s", r.Code, r.Stdout, r.Stderr)
+		}
+		if got, want := len(bo.sessions()), len(local.sessions())-2; got != want {
+			t.Errorf("bo has %d sessions, want %d", got, want)
+		}
+	}
+	host.run("verify")
+}

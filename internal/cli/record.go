@@ -92,7 +92,7 @@ func (a *app) record(ctx context.Context, paths []string, flags recordFlags) err
 		a.suggestHooks(cfg, finder.Sources)
 	}
 	if len(paths) > 0 && len(summary.Problems) > 0 {
-		return fmt.Errorf("%s could not be read", term.Count(len(summary.Problems), "file"))
+		return fmt.Errorf("%s could not be recorded", term.Count(len(summary.Problems), "file"))
 	}
 	return nil
 }

@@ -200,7 +200,7 @@ func (c *Client) refusal(response *http.Response, text []byte) error {
 	switch {
 	case p.Code == api.CodeNoSession:
 		err = refused{p, ledger.ErrNoSession}
-	case p.Code == api.CodeRefused && p.Write != nil:
+	case (p.Code == api.CodeRefused || p.Code == api.CodeNotOwner) && p.Write != nil:
 		err = &ledger.RefusedError{Write: *p.Write, Spec: *cmp.Or(p.Spec, new(-1)), Err: p}
 	case p.Status == http.StatusUnauthorized:
 		err = fmt.Errorf("the server at %s refuses the token: %w", c.Address, p)

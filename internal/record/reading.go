@@ -17,6 +17,7 @@ type reading struct {
 	*Recorder
 	send func([]step) bool
 
+	from        *origin // of the source being read
 	group       []step
 	specs, size int
 	stopped     bool
@@ -46,9 +47,9 @@ func (r *reading) read(t *task) (err error) {
 	// A source has no state until it has given a spec, so it is judged whole each time.
 	told, idle := len(t.state) > 0, true
 	var behind int64
-	t.stamp = ""
+	t.stamp, r.from = "", &origin{path: t.Path}
 	for batch, err := range t.Adapter.Read(t.Source.Source, t.state) {
-		if err != nil || r.stopped {
+		if err != nil || r.stopped || r.from.refused.Load() {
 			return err
 		}
 		// With no position stored, a later run can still record these.
@@ -114,6 +115,7 @@ func weight(s *capsule.Spec) int {
 }
 
 func (r *reading) add(s step) {
+	s.from = r.from
 	if r.specs+len(s.Specs) > groupSpecs*3/2 || r.size+s.size > groupBytes*3/2 {
 		r.flush()
 	}

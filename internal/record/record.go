@@ -5,8 +5,10 @@ package record
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/purser-project/purser/internal/config"
@@ -61,17 +63,24 @@ const (
 	groupBytes = 2 << 20
 )
 
+// An origin is what the reading and the sealing of one source share.
+type origin struct {
+	path    string
+	refused atomic.Bool
+}
+
 // A step is one write with what the summary needs to know of it.
 type step struct {
 	ledger.Write
+	from     *origin
 	redacted []int
 	size     int   // of the specs' content
 	progress int64 // source bytes that it stands for
 }
 
 // Record seals what the sources hold beyond their positions. A source that cannot be
-// read is listed in the summary, and stops no other. After an error the summary tells
-// what was sealed before it, and the next run goes on from there.
+// read, or that the ledger refuses, is listed in the summary and stops no other. After an
+// error the summary tells what was sealed before it, and the next run goes on from there.
 func (r *Recorder) Record(ctx context.Context, sources []Source) (*Summary, error) {
 	summary := &Summary{}
 	if !r.Since.IsZero() {
@@ -104,6 +113,9 @@ func (r *Recorder) Record(ctx context.Context, sources []Source) (*Summary, erro
 		reading.all(tasks)
 	}()
 	for group := range groups {
+		for i := range group {
+			done += group[i].progress
+		}
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = r.seal(ctx, group, summary)
 		}
@@ -111,25 +123,36 @@ func (r *Recorder) Record(ctx context.Context, sources []Source) (*Summary, erro
 			cancel()
 			continue
 		}
-		for i := range group {
-			done += group[i].progress
-		}
 		if r.Progress != nil {
 			r.Progress(done, total)
 		}
 	}
-	summary.Excluded, summary.Problems = reading.left, reading.problems
+	summary.Excluded, summary.Problems = reading.left, append(reading.problems, summary.Problems...)
 	return summary, cmp.Or(err, ctx.Err())
 }
 
+// seal appends a group. A refusal stores none of it, so the rest is sent again. The refused
+// source gets no further write, which would move its position past what is missing.
 func (r *Recorder) seal(ctx context.Context, group []step, summary *Summary) error {
-	writes := make([]ledger.Write, len(group))
-	for i := range group {
-		writes[i] = group[i].Write
+	for {
+		group = slices.DeleteFunc(group, func(s step) bool { return s.from.refused.Load() })
+		if len(group) == 0 {
+			return nil
+		}
+		writes := make([]ledger.Write, len(group))
+		for i := range group {
+			writes[i] = group[i].Write
+		}
+		results, err := r.sink.Append(ctx, writes...)
+		refused, ok := errors.AsType[*ledger.RefusedError](err)
+		if !ok || refused.Write < 0 || refused.Write >= len(group) {
+			for i := range results {
+				summary.add(&writes[i], &results[i], group[i].redacted)
+			}
+			return err
+		}
+		from := group[refused.Write].from
+		from.refused.Store(true)
+		summary.Problems = append(summary.Problems, fmt.Errorf("%s: %w", from.path, err))
 	}
-	results, err := r.sink.Append(ctx, writes...)
-	for i := range results {
-		summary.add(&writes[i], &results[i], group[i].redacted)
-	}
-	return err
 }

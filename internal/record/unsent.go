@@ -74,8 +74,7 @@ func (r *Recorder) Resend(ctx context.Context, summary *Summary) error {
 		w, err := readUnsent(path)
 		if err == nil {
 			_, err = r.Seal(ctx, w, summary)
-			problem, _ := errors.AsType[*api.Problem](err)
-			if _, never := errors.AsType[*ledger.RefusedError](err); err != nil && !never && (problem == nil || problem.Code != api.CodeNotOwner) {
+			if _, never := errors.AsType[*ledger.RefusedError](err); err != nil && !never {
 				return err
 			}
 		}
