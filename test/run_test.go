@@ -85,6 +85,18 @@ func TestBothModelHarnessesFixATest(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsCutOffIsPrintedWhole(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t, "", testenv.Scenario{Turns: []testenv.Turn{{Prompt: "count the coins", Steps: []testenv.Step{
+		{Say: "There are forty", Stop: "max_tokens"}, {Say: "-two co", Stop: "pause_turn"}, {Say: "ins."},
+	}}}})
+	for _, args := range [][]string{w.begin("teller", "count the coins"), {"run", "--resume", "last"}} {
+		if r := w.try("", args...); r.Code != 0 || r.Stdout != "There are forty-two coins.\n" {
+			t.Errorf("%v exited %d, and printed %q:\n%s", args, r.Code, r.Stdout, r.Stderr)
+		}
+	}
+}
+
 func blockLine(role string, block harness.Block) string {
 	var input any
 	if json.Unmarshal(block.Input, &input) != nil {

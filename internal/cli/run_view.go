@@ -50,7 +50,10 @@ func (v *turnView) resume(ctx context.Context, only bool) error {
 			case harness.UserMessage, harness.ToolResult:
 				ending = nil
 			case harness.AssistantMessage:
-				ending = []harness.Event{e}
+				if len(ending) > 0 && !cutOff(ending[len(ending)-1]) {
+					ending = nil
+				}
+				ending = append(ending, e)
 			case harness.Error, harness.Interrupt:
 				ending = append(ending, e)
 			case harness.Status:
@@ -74,6 +77,7 @@ func (v *turnView) resume(ctx context.Context, only bool) error {
 
 // follow shows events until the session has nothing more to do. A signal interrupts the turn.
 func (v *turnView) follow(signalled context.Context) error {
+	defer v.endLine()
 	ctx, stop := context.WithoutCancel(signalled), signalled.Done()
 	for away := false; ; {
 		busy, err := v.r.Busy(ctx, v.session.ID)
@@ -169,7 +173,9 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 		if !v.streamed {
 			v.words(harness.TextOf(payload[harness.Message](e).Content))
 		}
-		v.endLine()
+		if !cutOff(e) {
+			v.endLine()
+		}
 		v.streamed = false
 	case harness.ToolUse:
 		use := payload[harness.Call](e)
@@ -206,6 +212,11 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 		v.say(term.Faint, "  the secret %s is used for %s", access["vault_id"], access["purpose"])
 	}
 	return nil
+}
+
+// cutOff reports whether an event is a part of a reply that the next message continues.
+func cutOff(e harness.Event) bool {
+	return e.Type == harness.AssistantMessage && slices.Contains([]string{"max_tokens", "pause_turn"}, payload[harness.Message](e).StopReason)
 }
 
 // payload reads what the runner has checked before sealing it.
