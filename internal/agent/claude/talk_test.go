@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/agenttest"
 	"github.com/purser-project/purser/internal/redact"
 	"github.com/purser-project/purser/internal/voice"
 	"github.com/purser-project/purser/internal/voice/filter"
@@ -22,7 +23,7 @@ import (
 )
 
 func TestScreen(t *testing.T) {
-	for line, want := range map[string]string{
+	agenttest.Screens(t, Adapter{}, map[string]string{
 		"":                                 "",
 		"--model opus -c fix":              "",
 		"--system-prompt -p":               "",
@@ -34,23 +35,11 @@ func TestScreen(t *testing.T) {
 		"-rp":                              "",
 		"-cp":                              "-p",
 		"--resume --print":                 "--print",
-		"--bare --settings=x --tmux=plain": "--bare --settings --tmux",
+		"--bare --settings=x --tmux=plain": "--bare, --settings, --tmux",
 		`--mcp-config a.json {"mcpServers":{"purser-voice":{}}}`: "--mcp-config",
 		"--verbose mcp add x -p":                                 "bare",
 		"-p --help":                                              "bare",
-	} {
-		bare, refused := Adapter{}.Screen(agent.Machine{}, strings.Fields(line))
-		var got []string
-		for _, r := range refused {
-			got = append(got, r.Argument)
-		}
-		if bare {
-			got = append(got, "bare")
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%q: got %q, want %q", line, got, want)
-		}
-	}
+	})
 }
 
 type deaf struct{}

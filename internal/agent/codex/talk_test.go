@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/agenttest"
 	"github.com/purser-project/purser/internal/agent/settings"
 )
 
 func TestScreen(t *testing.T) {
-	for line, want := range map[string]string{
+	agenttest.Screens(t, Adapter{}, map[string]string{
 		"":                                       "",
 		"-m exec -a never -s read-only fix":      "",
 		"resume --last -c model=review":          "",
@@ -27,19 +28,7 @@ func TestScreen(t *testing.T) {
 		"--config=features={apps=1,hooks=false}": "--config=features={apps=1,hooks=false}",
 		"-c hooks.Stop=[] -p work --worktree":    "-c hooks.Stop=[], -p work, --worktree",
 		"-s read-only resume -c sandbox_mode=x":  "-s read-only, -c sandbox_mode=x",
-	} {
-		bare, refused := Adapter{}.Screen(agent.Machine{}, strings.Fields(line))
-		var got []string
-		for _, r := range refused {
-			got = append(got, r.Argument)
-		}
-		if bare {
-			got = append(got, "bare")
-		}
-		if strings.Join(got, ", ") != want {
-			t.Errorf("codex %s: got %q, want %q", line, got, want)
-		}
-	}
+	})
 }
 
 func TestOnlyAProviderThatReadsTheKeyGetsIt(t *testing.T) {

@@ -8,10 +8,11 @@ import (
 	"testing"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/agenttest"
 )
 
 func TestScreen(t *testing.T) {
-	for line, want := range map[string]string{
+	agenttest.Screens(t, Adapter{}, map[string]string{
 		"":                                  "",
 		"--name -p --mode text list":        "",
 		"-- --print":                        "",
@@ -20,19 +21,7 @@ func TestScreen(t *testing.T) {
 		"-p --list-models":                  "bare",
 		"hello -p --mode rpc --no-session":  "-p, --mode rpc, --no-session",
 		"--continue --print --mode json hi": "--print, --mode json",
-	} {
-		bare, refused := Adapter{}.Screen(agent.Machine{}, strings.Fields(line))
-		var got []string
-		for _, r := range refused {
-			got = append(got, r.Argument)
-		}
-		if bare {
-			got = append(got, "bare")
-		}
-		if strings.Join(got, ", ") != want {
-			t.Errorf("pi %s: got %q, want %q", line, got, want)
-		}
-	}
+	})
 }
 
 // launch prepares a run in a home that has one file of Pi's.
