@@ -12,6 +12,7 @@ before:
     - mkdir -p .cache/completions
     - go build -ldflags=-s -o .cache/purser ./cmd/purser
     - sh -ec 'for shell in bash zsh fish; do .cache/purser completion $shell >.cache/completions/purser.$shell; done'
+    - sh -ec 'scripts/licences >.cache/THIRD_PARTY_LICENSES'
 
 builds:
   - main: ./cmd/purser
@@ -31,6 +32,8 @@ archives:
     files:
       - LICENSE
       - NOTICE*
+      - src: .cache/THIRD_PARTY_LICENSES
+        strip_parent: true
       - README.md
       - docs
       - src: .cache/completions/*
@@ -49,6 +52,8 @@ nfpms:
     recommends: [bubblewrap] # the sandbox of `purser run`
     contents:
       - {src: LICENSE, dst: /usr/share/doc/purser/copyright}
+      - {src: NOTICE, dst: /usr/share/doc/purser/NOTICE}
+      - {src: .cache/THIRD_PARTY_LICENSES, dst: /usr/share/doc/purser/THIRD_PARTY_LICENSES}
       - {src: .cache/completions/purser.bash, dst: /usr/share/bash-completion/completions/purser}
       - {src: .cache/completions/purser.zsh, dst: /usr/share/zsh/vendor-completions/_purser}
       - {src: .cache/completions/purser.fish, dst: /usr/share/fish/vendor_completions.d/purser.fish}
