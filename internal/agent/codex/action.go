@@ -44,6 +44,13 @@ func (p *parser) ran(r *row, a *action, specs []capsule.Spec) []capsule.Spec {
 		// Without items a script is the call, since these events leave out its commands.
 		return append(specs, p.actionNote(a, "a script ran "+tool))
 	case a == &r.Payload.Item && (strings.HasPrefix(id, "exec-") || len(p.Scripts) > 0):
+		if p.Processes.Get(a.Process) == nil {
+			if key := p.standInFor(r.Payload.Started); key != "" {
+				s := p.actionNote(a, "the script's call ended")
+				s.ParentKey, s.CallID = key, id
+				return append(specs, s)
+			}
+		}
 		return p.scriptCall(r, a, id, tool, specs)
 	}
 	return specs
@@ -93,7 +100,7 @@ func (p *parser) scriptCall(r *row, a *action, id, tool string, specs []capsule.
 	}
 	call := p.callSpec(id, "", tool, arguments)
 	call.Summary, call.Fingerprint, call.Model = summary, digest, p.Model
-	if key, background := p.Processes.Take(a.Process); background {
+	if key, _ := p.Processes.Take(a.Process); key != "" {
 		call.ParentKey = key
 	} else {
 		call.ParentKey = p.claim(tool, clue, r.Payload.Started)

@@ -136,3 +136,33 @@ func TestCommandsAndFoldersOfOtherSystems(t *testing.T) {
 		same(t, url, localPath(url), want)
 	}
 }
+
+// The rows are in the order in which Codex 0.177.3 writes them.
+func TestACallThatIsToldAfterItsScriptCountsOnce(t *testing.T) {
+	const source, noon = `await tools.exec_command({cmd})`, "1767355200000"
+	late := func(id, members string) string {
+		return envelope("event_msg", `"type":"item_completed","started_at_ms":`+noon+
+			`,"item":{"type":"CommandExecution","id":"`+id+`","command":["bash","-lc","serve"],`+members+`}`)
+	}
+	killed, declined := late("exec-k", `"process_id":"7","status":"failed","exit_code":-1`), late("exec-d", `"status":"declined"`)
+	aborted, cut := outputRow("a", "aborted by user after 1.7s"), envelope("event_msg", `"type":"turn_aborted"`)
+	done, listed := saidRow("assistant", "Done."), saidRow("developer", "<command_sessions>running 7 | exited; poll to collect 8</command_sessions>")
+	for name, c := range map[string]struct{ rows, want []string }{
+		"declined":                {[]string{aborted, declined, cut}, []string{"exec_command serve: blocked"}},
+		"declined, told late":     {[]string{aborted, cut, declined}, []string{"exec " + source + ": partial"}},
+		"interrupted":             {[]string{aborted, cut, killed}, []string{"exec " + source + ": partial"}},
+		"interrupted, never told": {[]string{aborted, cut}, []string{"exec " + source + ": partial"}},
+		"interrupted, no output":  {[]string{cut, turnRow(uuidAt(1)), killed}, []string{"exec " + source + ": pending"}},
+		"interrupted in two": {
+			[]string{aborted, cut, killed, late("exec-l", `"exit_code":0`)}, []string{"exec " + source + ": partial", "exec_command serve: success"},
+		},
+		"interrupted in wait": {
+			[]string{outputRow("a", "Script running with cell ID 3\n"), callRow("w", "wait", `{"cell_id":"3"}`), outputRow("w", "aborted by user"), declined, cut},
+			[]string{"wait : partial", "exec_command serve: blocked"},
+		},
+		"left running":  {[]string{outputRow("a", scriptDone), listed, done, killed}, []string{"exec_command serve: failure"}},
+		"never started": {[]string{outputRow("a", scriptDone), done}, []string{"exec " + source + ": success"}},
+	} {
+		same(t, name, ledgerOf(recordRows(t, append([]string{metaRow("s", paginated), scriptRow("a", source)}, c.rows...)...)), c.want)
+	}
+}

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"strconv"
@@ -54,6 +55,8 @@ type parser struct {
 	Scripts jsonl.Recent[script]   `json:"scripts,omitempty"`
 	// Processes has the scripts that left a command running, by the id of its process.
 	Processes jsonl.Recent[string] `json:"processes,omitempty"`
+	// StandIns has the interrupted scripts that count as a call, by its key.
+	StandIns jsonl.Recent[span] `json:"stand_ins,omitempty"`
 	// Unclaimed counts what ran while several scripts were open, and fits none.
 	Unclaimed int `json:"unclaimed,omitzero"`
 
@@ -148,7 +151,7 @@ func (p *parser) follow(r *row, specs []capsule.Spec) []capsule.Spec {
 		p.Model, p.Approval = cmp.Or(v.Model, p.Model), cmp.Or(v.Approval, p.Approval)
 		p.Sandbox = cmp.Or(v.Sandbox, p.Sandbox)
 	case r.Type == "event_msg" && (v.Type == "task_started" || v.Type == "turn_started"):
-		specs = p.abandonScripts(specs)
+		specs = p.abandonScripts(r, specs)
 		p.beginTurn(v.TurnID)
 		// Only this row is sure to come ahead of a turn's prompt.
 		p.Thread.ParentsTurn = p.Thread.ParentKept && older(v.TurnID, p.Thread.ID)
@@ -182,9 +185,13 @@ func (p *parser) item(r *row, specs []capsule.Spec) []capsule.Spec {
 			return p.userMessage(r, specs)
 		}
 		if v.Role != "assistant" {
+			if bytes.Contains(v.Content, []byte("<command_sessions>")) {
+				p.commandsGoOn(partsOf(v.Content).text())
+			}
 			return specs
 		}
 	}
+	specs = p.settleScripts(specs)
 	before := len(specs)
 	switch v.Type {
 	case "message":
@@ -221,14 +228,14 @@ func (p *parser) event(r *row, specs []capsule.Spec) []capsule.Spec {
 		p.Thread.Items = p.Thread.Items || v.Item.Type == "UserMessage"
 		return p.ran(r, &v.Item, specs)
 	case "task_complete", "turn_complete":
-		specs = p.abandonScripts(specs)
+		specs = p.abandonScripts(r, specs)
 		if v.Error.Kind() == '{' || v.Error.Kind() == '"' {
 			specs = append(specs, p.failure(errorMessage(v.Error)))
 		}
 	case "error":
 		specs = append(specs, p.failure(jsonl.String(v.Message)))
 	case "turn_aborted":
-		specs = append(p.abandonScripts(specs), p.note("the turn was cut short ("+cmp.Or(v.Reason, "no reason given")+")", ""))
+		specs = append(p.abandonScripts(r, specs), p.note("the turn was cut short ("+cmp.Or(v.Reason, "no reason given")+")", ""))
 	case "thread_rolled_back":
 		specs = append(specs, p.note("took back the last turns ("+strconv.FormatInt(v.Turns, 10)+")", ""))
 	}

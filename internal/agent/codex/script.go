@@ -16,6 +16,9 @@ import (
 // to. Only a script that made none is a call itself, which shows when it ends.
 const scriptTool = "exec"
 
+// slackMillis allows for a row that is stamped after its script has begun.
+const slackMillis = 1000
+
 // A script is one that has not ended.
 type script struct {
 	Call   openCall `json:"call"`
@@ -23,6 +26,8 @@ type script struct {
 	Ran    bool     `json:"ran,omitzero"`
 	// Cell is the id under which it goes on after its first output.
 	Cell string `json:"cell,omitzero"`
+	// Ending is the offset of its last output, if a call of it may yet come to light.
+	Ending int64 `json:"ending,omitzero"`
 
 	source string
 }
@@ -51,7 +56,6 @@ func (p *parser) sourceOf(s *script) string {
 // does not name it, so of several it is the one whose text fits best: by the clue
 // as a whole string, by the clue anywhere, or by being alone in naming the tool.
 func (p *parser) claim(tool, clue string, started int64) string {
-	const slackMillis = 1000 // a row may be stamped after its script has begun
 	quoted := string(agent.Raw(clue))
 	var best, naming *script
 	open, named, bestScore := 0, 0, 0
@@ -120,14 +124,19 @@ func (p *parser) scriptOutput(r *row, id string, out outcome, specs []capsule.Sp
 	s := p.Scripts.Get(id)
 	p.leftRunning(s, out.text)
 	if out.cell == "" && !p.hasRun(s, out.status) {
-		return p.closeScript(r, id, out, specs)
+		return p.endScript(r, id, out, specs)
 	}
-	note := p.note("output of the script", "")
-	note.ParentKey, note.Result, note.Status, note.DurationMS = s.noteKey(), out.result, out.status, out.millis
+	note := p.outputNote(s, out)
 	if s.Cell = out.cell; s.Cell == "" {
 		p.dropScript(id)
 	}
 	return append(specs, note)
+}
+
+func (p *parser) outputNote(s *script, out outcome) capsule.Spec {
+	note := p.note("output of the script", "")
+	note.ParentKey, note.Result, note.Status, note.DurationMS = s.noteKey(), out.result, out.status, out.millis
+	return note
 }
 
 // cellEnded ends the script whose last output a call to wait has fetched.
@@ -138,7 +147,7 @@ func (p *parser) cellEnded(r *row, cell string, out outcome, specs []capsule.Spe
 			continue
 		}
 		if p.leftRunning(s, out.text); !p.hasRun(s, out.status) {
-			return p.closeScript(r, id, out, specs)
+			return p.endScript(r, id, out, specs)
 		}
 		p.dropScript(id)
 		break
@@ -162,18 +171,24 @@ func (p *parser) closeScript(r *row, id string, out outcome, specs []capsule.Spe
 	call := p.asCall(id, &s)
 	result := p.resultOf(&call, out.result, out.status)
 	result.DurationMS = cmp.Or(jsonl.Elapsed(s.Call.Start, r.at), out.millis)
+	result.Timestamp = r.at
+	if out.status == capsule.StatusPartial {
+		p.standIn(&s, call.Key, r.at)
+	}
 	return append(specs, call, result)
 }
 
 // abandonScripts ends a turn's scripts. One that made no call and gave no last
 // output is a call without a result, which may still come.
-func (p *parser) abandonScripts(specs []capsule.Spec) []capsule.Spec {
-	for len(p.Scripts) > 0 {
+func (p *parser) abandonScripts(r *row, specs []capsule.Spec) []capsule.Spec {
+	for specs = p.settleScripts(specs); len(p.Scripts) > 0; {
 		id := p.Scripts[0].Key
 		ran := p.hasRun(&p.Scripts[0].Value, capsule.StatusPending)
 		if s := p.dropScript(id); !ran {
-			specs = append(specs, p.asCall(id, &s))
+			call := p.asCall(id, &s)
+			specs = append(specs, call)
 			p.Open.Put(id, s.Call, maxOpenCalls)
+			p.standIn(&s, call.Key, r.at)
 		}
 	}
 	return specs
