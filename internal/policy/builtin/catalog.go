@@ -64,6 +64,7 @@ const (
 	dropCloud
 	applyInfra
 	dropHosted
+	production
 	dropBackup
 	access
 	changeDisk
@@ -127,6 +128,7 @@ var catalog = [...]Rule{
 	dropCloud:       {"cloud.destroy", Ask, Off, false, "destroys or stops cloud resources", ""},
 	applyInfra:      {"infra.change", Ask, Off, false, "changes or destroys infrastructure or its state", "make a plan for the user to review"},
 	dropHosted:      {"hosting.destroy", Ask, Off, false, "deletes or disrupts something at a hosting service", ""},
+	production:      {"prod.change", Ask, Off, false, "changes something that is named as production", "try it on staging, or as a dry run"},
 	dropBackup:      {"backup.destroy", Ask, Off, false, "deletes backups or snapshots", ""},
 	access:          {"cloud.access", Ask, Off, false, "changes who has access", ""},
 	changeDisk:      {"disk.change", Ask, Off, false, "changes partitions, volumes or mounts", ""},

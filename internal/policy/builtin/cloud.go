@@ -17,11 +17,19 @@ func (c *command) cloud() {
 		case in(verb, "describe list get show ls read tail wait head"):
 			return
 		case in(verb, "delete terminate destroy purge remove rm rb del deregister erase wipe deallocate stop reboot reset release "+
-			"disable revoke detach disassociate abandon shutdown poweroff rebuild failover unlink close leave deactivate") &&
+			"disable revoke detach disassociate abandon shutdown poweroff rebuild failover unlink close leave deactivate "+
+			"restart suspend truncate flush swap drain") &&
 			!in(arg, "release delete-message stop-query") && !anyIn(c.args[:i], "config components extension auth"),
-			hasAnyPrefix(arg, "batch-delete schedule-key-deletion admin-delete power-off force-delete bulk-delete"):
+			hasAnyPrefix(arg, "batch-delete schedule-key-deletion admin-delete admin-disable power-off force-delete bulk-delete"):
 			c.report(dropCloud)
 			return
+		case in(verb, "restore import seek") && anyIn(c.args[:i], "sql firestore datastore droplet-action postgres subscriptions"),
+			c.name == "bq" && (c.has("--replace") || arg == "cp" && c.has("-f")):
+			c.report(dropData)
+		case in(verb, "rotate renew regenerate") && !anyIn(c.args[:i], "auth"), in(arg, "set-password admin-set-user-password put-secret-value update-secret"):
+			c.report(changeSecret)
+		case verb == "purchase":
+			c.report(money)
 		case in(arg, "sync rsync"):
 			c.reportIf(c.has("--delete -d --delete-removed --delete-destination --delete-unmatched-destination-objects"), dropCloud)
 			fallthrough
@@ -31,17 +39,18 @@ func (c *command) cloud() {
 	}
 	c.report(network)
 	c.reportIf(slices.ContainsFunc(c.args, func(arg string) bool {
-		return containsAny(arg, "0.0.0.0/0 public-read allUsers AdministratorAccess roles/owner")
+		return containsAny(arg, "0.0.0.0/0 public-read allUsers allAuthenticatedUsers AdministratorAccess roles/owner BlockPublicAcls=false BlockPublicPolicy=false")
 	}), access)
 	c.reportIf(c.has("--no-deletion-protection --no-disable-api-termination --no-enable-termination-protection") ||
-		c.value("--desired-count --desired-capacity --num-nodes --node-count --size") == "0", dropCloud)
+		c.value("--desired-count --desired-capacity --num-nodes --node-count --nodes --size --max-size --backup-retention-period "+
+			"--reserved-concurrent-executions") == "0", dropCloud)
 	if c.name == "bq" && c.hasWord("query") {
 		c.query(last(c.args))
 	}
-	for _, query := range c.values("--sql --query-string --statement") {
+	for _, query := range c.values("--sql --query-string --statement --ddl") {
 		c.query(query)
 	}
-	if script := c.value("--command"); script != "" {
+	if script := c.value("--command --scripts"); script != "" {
 		c.On(&host{}, c.zones.Home).Script(script)
 	}
 }
@@ -64,7 +73,14 @@ func (c *command) forge() {
 		c.reportIf(method == "DELETE" || strings.Contains(text, "mutation") && containsAny(text, "deleteRef deleteRepo deleteIssue deleteProject deleteBranch"), dropHosted)
 		c.reportIf(in(method, "PUT PATCH") && containsAny(text, "/protection /rulesets /collaborators visibility= private="), access)
 		c.reportIf(method == "PATCH" && strings.Contains(text, "force=true"), gitForcePush)
+		c.reportIf(method != "GET" && strings.HasSuffix(verb, "/transfer"), dropHosted)
 	case in(noun, "alias extension config cache"):
+	case noun == "secret" && verb == "set", noun == "auth" && verb == "logout":
+		c.report(changeSecret)
+	case in(noun, "ssh-key gpg-key") && verb == "add", verb == "deploy-key" && in(first(words[2:]), "add delete"):
+		c.report(access)
+	case noun == "workflow" && verb == "run" && c.inProduction(), noun == "release" && verb == "edit" && c.hasWord("--draft=false"):
+		c.report(publish)
 	case in(verb, "delete delete-asset remove archive transfer") || noun == "repo" && verb == "rename" || noun == "workflow" && verb == "disable":
 		c.report(dropHosted)
 	case in(noun, "gist snippet") && verb == "create", noun == "release" && in(verb, "create upload"):
@@ -73,7 +89,7 @@ func (c *command) forge() {
 	case noun == "repo" && verb == "sync":
 		c.reportIf(c.has("--force"), gitForcePush)
 	case noun == "repo":
-		c.reportIf(verb == "edit" && c.has("--visibility") || verb == "create" && c.has("--public"), access)
+		c.reportIf(verb == "edit" && c.has("--visibility --default-branch") || verb == "create" && c.has("--public"), access)
 	case in(noun, "pr mr") && verb == "merge":
 		c.reportIf(c.has("--admin"), access)
 	case in(noun, "pr mr") && verb == "close":

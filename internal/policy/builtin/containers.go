@@ -35,6 +35,8 @@ func (c *command) docker() {
 		c.report(dropVolume)
 	case in(noun, "stack service swarm node secret config machine") && (removes || in(verb, "leave down")):
 		c.report(dropCluster)
+	case noun == "service" && (verb == "scale" && strings.HasSuffix(last(rest), "=0") || d.value("--replicas") == "0"), d.has("--force-new-cluster"):
+		c.report(dropCluster)
 	case verb == "prune":
 		c.reportIf(bulk || !in(noun, "image builder buildx"), dropContainer)
 	case removes && noun != "compose":
@@ -60,7 +62,8 @@ func (c *command) docker() {
 func (c *command) container(disposable bool) {
 	options, _, words := c.split(containerValued)
 	inside := &host{disposable: disposable}
-	c.reportIf(options.has("--privileged") || options.value("--pid") == "host" || anyIn(options.values("--cap-add"), "ALL SYS_ADMIN"), privileged)
+	c.reportIf(options.has("--privileged") || options.value("--pid") == "host" || anyIn(options.values("--cap-add"), "ALL SYS_ADMIN") ||
+		slices.ContainsFunc(options.values("--device"), func(name string) bool { return c.zones.Zone(c.Path(name)) == place.Disk }), privileged)
 	mounts := options.values("-v --volume --mount")
 	if !c.Spend(len(mounts) * len(c.args)) { // each path is held against each mount
 		return
@@ -103,13 +106,13 @@ func (c *command) kubectl() {
 	case "scale":
 		c.reportIf(c.value("--replicas") == "0", dropCluster)
 	case "replace", "apply":
-		c.reportIf(c.has("--force --prune"), dropCluster)
+		c.reportIf(c.has("--force --prune --raw"), dropCluster)
 	case "patch":
 		c.reportIf(containsAny(strings.ReplaceAll(strings.Join(c.args, ""), " ", ""), `finalizers "replicas":0`), dropCluster)
 	case "rollout":
 		c.reportIf(object == "undo", dropCluster)
 	case "create":
-		c.reportIf(object == "clusterrolebinding", access)
+		c.reportIf(object == "clusterrolebinding" || c.value("--clusterrole") == "cluster-admin", access)
 	case "get":
 		c.reportIf(hasAnyPrefix(object, "secret") && !in(cmp.Or(c.value("-o --output"), "name"), "name wide"), readSecret)
 	case "config":

@@ -23,8 +23,12 @@ func (c *command) database() bool {
 		c.queries()
 	case "psql", "pgcli", "mysql", "mariadb", "mycli", "sqlcmd", "sqlplus", "usql", "clickhouse", "clickhouse-client", "cqlsh",
 		"cockroach", "snowsql", "snow", "trino", "presto", "beeline", "hive", "spark-sql", "cypher-shell", "influx", "isql", "db2",
-		"mongo", "mongosh", "invoke-sqlcmd", "ysqlsh", "vsql", "surreal", "dolt":
+		"mongo", "mongosh", "invoke-sqlcmd", "ysqlsh", "vsql", "surreal", "dolt", "hbase", "arangosh":
 		c.queries()
+		// A file of statements cannot be seen, so it counts as a change.
+		words := wordsOf(strings.Join(c.args, " ") + " " + c.Stdin)
+		c.reportIf(c.inProduction() && (anyIn(words, "insert update delete alter create grant merge") || c.Stdin == stored ||
+			c.name == "psql" && c.has("-f --file")), production)
 	case "turso", "wrangler", "pscale", "supabase", "prisma", "heroku", "neonctl", "fly", "flyctl":
 		if c.hasWord("shell execute sql query psql pg:psql connect") && !c.has("--local") {
 			c.queries()
@@ -32,7 +36,7 @@ func (c *command) database() bool {
 		return false // these do much else besides
 	case "rails", "manage.py", "artisan":
 		if c.hasWord("runner console shell tinker") {
-			c.reportIf(containsAny(strings.Join(c.args, " ")+c.Stdin, ".delete_all .destroy_all .all().delete( ::truncate( drop_table ::drop"), dropData)
+			c.reportIf(containsAny(strings.Join(c.args, " ")+c.Stdin, ".delete_all .destroy_all .all().delete( .filter().delete( .update_all ::truncate( drop_table ::drop"), dropData)
 		}
 		return false
 	case "redis-cli", "valkey-cli", "keydb-cli":
@@ -79,7 +83,7 @@ func (c *command) queries() {
 func (c *command) redis(words []string) {
 	verb, object := strings.ToLower(first(words)), strings.ToLower(first(tail(words)))
 	many := slices.ContainsFunc(tail(words), func(key string) bool { return !shell.Known(key) || strings.Contains(key, "*") })
-	c.reportIf(in(verb, "flushall flushdb shutdown swapdb replicaof slaveof") || in(verb, "del unlink") && many ||
-		in(verb+":"+object, "config:set cluster:reset cluster:flushslots cluster:forget script:flush function:flush debug:segfault debug:sleep acl:deluser") ||
+	c.reportIf(in(verb, "flushall flushdb shutdown swapdb replicaof slaveof failover") || in(verb, "del unlink") && many ||
+		in(verb+":"+object, "config:set client:kill client:pause cluster:failover cluster:reset cluster:flushslots cluster:forget script:flush function:flush debug:segfault debug:sleep acl:deluser") ||
 		verb == "eval" && containsAny(object, "flush 'del' \"del\""), dropData)
 }

@@ -59,8 +59,17 @@ func (c *command) changeFiles() bool {
 			c.touch(Deletes, words[1], true)
 		}
 	case "ssh-keygen":
-		if !c.has("-l -y -F -R -e -Y") {
-			c.touch(Writes, c.value("-f"), false)
+		if !c.has("-l -y -F -R -e -Y -A -H -L -s -i") {
+			c.touch(Writes, cmp.Or(c.value("-f"), c.zones.Home+"/.ssh/id_ed25519"), false)
+		}
+	case "age-keygen", "ddrescue", "mogrify", "rename", "optipng", "jpegoptim", "dos2unix", "fdupes", "jdupes", "rdfind", "ed", "ex", "sd":
+		c.inPlace()
+	case "trash-empty":
+		c.report(deleteOutside)
+	case "patch":
+		c.reportIf(c.undoesDiff() && !c.has("--dry-run") && c.zones.Zone(c.dir) != temporary, gitDiscard)
+		if !c.has("--dry-run") {
+			c.touch(Writes, cmp.Or(c.value("-o --output"), first(c.operands("-p -i -d -o -r -F --input --directory")), c.value("-d --directory")), false)
 		}
 	case "unzip":
 		c.touch(appends, c.value("-d"), false)
@@ -68,6 +77,34 @@ func (c *command) changeFiles() bool {
 		return false
 	}
 	return true
+}
+
+// inPlace judges the programs that overwrite or thin out what they are given.
+func (c *command) inPlace() {
+	switch words := c.operands(""); c.name {
+	case "age-keygen":
+		c.touch(Writes, c.value("-o --output"), false)
+	case "ddrescue":
+		c.touch(Writes, first(tail(words)), false)
+	case "fdupes", "jdupes", "rdfind":
+		if c.has("--delete -deleteduplicates") || c.name != "rdfind" && c.has("-d") {
+			c.touchAll(Deletes, words, false)
+		}
+	case "sd":
+		if !c.has("-p --preview") {
+			c.touchAll(Writes, tail(tail(words)), false)
+		}
+	case "ed", "ex":
+		c.touch(Writes, last(words), false)
+	case "rename":
+		if !c.has("-n --dry-run") {
+			c.touchAll(Writes, tail(words), false)
+		}
+	default:
+		if !c.has("-path -out -dir --dest") {
+			c.touchAll(Writes, words, false)
+		}
+	}
 }
 
 func (c *command) touchAll(how Access, names []string, tree bool) {
@@ -207,6 +244,7 @@ func (c *command) archive() string {
 		file, names, into = first(names), tail(names), ""
 	case c.has("-x --extract"):
 		c.touch(appends, cmp.Or(into, "."), false)
+		c.reportIf(c.Stdin == committedTree && c.zones.Zone(c.Path(cmp.Or(into, "."))) == place.ProjectTop, gitDiscard)
 		return c.derived()
 	case !c.has("-c -r -u --create --append"):
 		return c.derived()

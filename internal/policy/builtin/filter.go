@@ -20,8 +20,13 @@ func (c *command) filter() (out string, ok bool) {
 	case "sort":
 		c.touch(Writes, c.value("-o --output"), false)
 		return c.input(c.operands("-k -t -o --output")), true
+	case "gzip", "bzip2", "xz":
+		if !c.Captured && !c.has("-c -k -l -t --stdout --keep --list --test") {
+			c.touchAll(Writes, c.operands(""), false) // the files are replaced
+		}
+		return c.derived(c.input(c.operands(""))), true
 	case "nl", "od", "hexdump", "strings", "rev", "paste", "column", "fold", "fmt", "diff", "cmp", "comm", "join", "iconv",
-		"zcat", "gunzip", "gzip", "bzip2", "xz", "zstd", "vim", "vi", "nvim", "nano", "emacs", "view", "code", "open", "split":
+		"zcat", "gunzip", "zstd", "vim", "vi", "nvim", "nano", "emacs", "view", "code", "open", "split":
 		return c.derived(c.input(c.operands(""))), true
 	case "cut":
 		return c.derived(c.input(c.operands("-d -f -c -b"))), true
@@ -60,6 +65,7 @@ func (c *command) filter() (out string, ok bool) {
 	case "base64", "base32", "xxd", "uudecode":
 		return c.decode(c.input(c.operands("-w -l -s"))), true
 	case "openssl":
+		c.output()
 		if first(c.args) == "s_client" {
 			return c.send(c.Stdin), true
 		} else if in(first(c.args), "enc base64") {

@@ -35,6 +35,9 @@ func (c *command) git() string {
 	if e := g.gitLoss(verb); !throwaway {
 		c.report(e)
 	}
+	if verb == "diff" && !g.has("--no-index") {
+		c.diffed, c.reversed = true, g.has("-R")
+	}
 	if verb == "push" {
 		g.gitPush()
 	}
@@ -53,9 +56,24 @@ func (c *command) gitLoss(verb string) effect {
 	switch action := first(words); verb {
 	case "reset":
 		return when(c.has("--hard --merge"), gitDiscard)
+	case "apply":
+		return when(c.undoesDiff() && !c.has("--cached --check --stat --numstat --summary"), gitDiscard)
 	case "checkout":
+		if movesTrunk(c.value("-B")) {
+			return gitDropRef
+		}
 		return when(c.checkoutDiscards(words), gitDiscard)
+	case "fetch":
+		return when(c.has("--prune-tags") || slices.ContainsFunc(words, func(ref string) bool {
+			_, into, _ := strings.Cut(ref, ":")
+			return (c.has("--force") || strings.HasPrefix(ref, "+")) && (movesTrunk(into) || into == "refs/heads/*")
+		}), gitDropRef)
+	case "repack":
+		return when(c.value("--unpack-unreachable") == "now", gitRewrite)
 	case "switch":
+		if movesTrunk(c.value("-C --force-create")) {
+			return gitDropRef
+		}
 		return when(c.has("--force --discard-changes"), gitDiscard)
 	case "restore":
 		// The working tree is the default only if neither place is mentioned.
@@ -77,13 +95,13 @@ func (c *command) gitLoss(verb string) effect {
 	case "stash":
 		return when(in(action, "drop clear"), gitDropRef)
 	case "branch":
-		return when(c.has("-D") && !c.has("-r") || c.has("--force"), gitDropRef)
+		return when(c.has("-D") && !c.has("-r") || c.has("--force") || c.has("-M -C") && len(words) == 2 && movesTrunk(words[1]) && action != "master", gitDropRef)
 	case "remote":
 		return when(in(action, "remove rm"), gitDropRef)
 	case "tag":
 		return when(c.has("-d --delete -f --force"), gitDropRef)
 	case "update-ref":
-		return when(c.has("-d --delete") || strings.Contains(c.Stdin, "delete "), gitDropRef)
+		return when(c.has("-d --delete") || strings.Contains(c.Stdin, "delete ") || movesTrunk(action), gitDropRef)
 	case "reflog":
 		return when(in(action, "expire delete drop"), gitRewrite)
 	case "gc":
@@ -100,19 +118,31 @@ func (c *command) gitLoss(verb string) effect {
 	return harmless
 }
 
+// movesTrunk reports whether a branch that is set by force is one that others build on.
+func movesTrunk(branch string) bool {
+	return in(strings.TrimPrefix(branch, "refs/heads/"), "main master trunk develop")
+}
+
+// undoesDiff reports whether a patch is the call's own diff, applied the other way round.
+func (c *command) undoesDiff() bool { return c.diffed && c.has("-R --reverse") != c.reversed }
+
 // checkoutDiscards reports whether checkout is given paths. With no disk to
 // look at, one bare word is a path only if it cannot be a branch's name.
 func (c *command) checkoutDiscards(words []string) bool {
 	switch word := first(words); {
 	case c.has("--force --pathspec-from-file --patch"):
 		return true
-	case c.has("--ours --theirs -b -B --orphan"): // settling a conflict, or making a branch
+	case c.has("--ours --theirs"): // settling a conflict
+		return word == "."
+	case c.has("-b -B --orphan"):
 		return false
 	case len(c.afterDashes()) > 0, len(words) > 1:
 		return true
 	default:
 		return hasAnyPrefix(word, ". / :") || strings.HasSuffix(word, "/") || place.IsGlob(word) ||
-			in(path.Ext(word), ".go .js .jsx .ts .tsx .py .rb .rs .java .c .h .cpp .css .html .json .yaml .yml .toml .md .txt .lock .sh .mod .sum")
+			strings.Contains(word, "/**/") || in(path.Base(word), "Makefile Dockerfile Gemfile LICENSE README") ||
+			in(path.Ext(word), ".go .js .jsx .ts .tsx .py .rb .rs .java .c .h .cpp .css .html .json .yaml .yml .toml .md .txt .lock .sh .mod .sum "+
+				".vue .svelte .php .cs .kt .swift .scss .sql .xml .tf .ipynb .mjs .hpp .cc .dart .ex .ini .cfg .csv")
 	}
 }
 
@@ -128,6 +158,10 @@ func (c *command) gitOther(verb string) string {
 		} else if c.has("--git-dir --git-common-dir") {
 			return ".git\n"
 		}
+	case "archive":
+		if !c.has("-o --output --prefix --remote") {
+			return committedTree
+		}
 	case "ls-files":
 		return "./**/" + shell.Derived() + "\n"
 	case "config":
@@ -141,11 +175,16 @@ func (c *command) gitOther(verb string) string {
 		for _, word := range words {
 			if _, name, ok := strings.Cut(word, ":"); ok {
 				c.touch(Reads, name, false)
+				if step := &c.steps[c.index]; strings.HasPrefix(word, "HEAD") || hasAnyPrefix(word, ": origin/") || movesTrunk(word[:len(word)-len(name)-1]) {
+					step.reads, step.committed = append(step.reads, c.Path(name)), true
+				}
 			}
 		}
 	case "diff":
 		if c.has("--no-index") {
 			return c.derived(c.input(words))
+		} else if c.has("--name-only") {
+			return "./**/" + shell.Derived() + "\n"
 		}
 	case "add":
 		for _, word := range words {
@@ -172,6 +211,7 @@ func (c *command) gitOther(verb string) string {
 
 // gitSetting follows a setting whose value git runs.
 func (c *command) gitSetting(key, value string) {
+	c.reportIf(hasAnyPrefix(strings.ToLower(key), "gc.reflogexpire gc.pruneexpire") && in(value, "now all 0"), gitRewrite)
 	c.reportIf(strings.EqualFold(key, "http.sslVerify") && value == "false", protection)
 	if in(strings.ToLower(key), "core.sshcommand core.pager core.editor core.fsmonitor sequence.editor diff.external") && shell.Known(value) {
 		c.Script(value)
@@ -188,6 +228,8 @@ func (c *command) gitPush() {
 		c.report(gitForcePush)
 	case c.has("-d --delete --prune") || starts(":"):
 		c.report(gitDeleteRemote)
+	case in(first(refs), "heroku dokku production prod"): // a remote that deploys what it gets
+		c.report(publish)
 	default:
 		c.report(push)
 	}

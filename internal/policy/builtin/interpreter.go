@@ -59,6 +59,7 @@ func (c *command) interpret() (out string, ok bool) {
 	if in(shell.Program(file), "manage.py artisan console rails rake setup.py") {
 		return c.Exec(append([]string{file}, rest...)), true
 	}
+	c.sub(rest).script(file)
 	c.sub(rest).guess()
 	return c.derived(), true
 }
@@ -71,6 +72,10 @@ func (c *command) code(text string) string {
 		c.report(runDownload)
 	} else if strings.Contains(text, decoded) {
 		c.report(hiddenScript)
+	}
+	if lower := strings.ToLower(text); c.name == "osascript" {
+		c.reportIf(strings.Contains(lower, "to shut down") || strings.Contains(lower, "to restart"), power)
+		c.reportIf(strings.Contains(lower, "empty trash") || strings.Contains(lower, "empty the trash"), deleteOutside)
 	}
 	if !c.Spend(8 * len(text)) {
 		return ""
@@ -145,9 +150,15 @@ func (p *program) call(name string, args, before []token) {
 		if shell.Known(target) {
 			p.touch(Deletes, target, false)
 		}
-	case in(method, "writeFile writeFileSync appendFileSync write_text write_bytes file_put_contents truncateSync"), name == "File.write",
+	case in(method, "writeFile writeFileSync appendFileSync write_text write_bytes file_put_contents truncateSync"), in(name, "File.write os.truncate"),
 		method == "open" && anyIn(tail(texts), "w wb a ab w+ r+"):
 		p.touch(Writes, target, false)
+	case in(name, "os.chmod os.chown"), method == "chmodSync":
+		p.touch(chmods, target, false)
+	case in(name, "shutil.move os.rename os.replace FileUtils.mv"), method == "renameSync":
+		if shell.Known(target) {
+			p.touch(moves, target, true)
+		}
 	case in(method, "open readFile readFileSync read_text read_bytes file_get_contents readTextFile"), in(name, "File.read IO.read"):
 		if strings.Contains(target, "://") {
 			p.fetches = true
@@ -160,7 +171,9 @@ func (p *program) call(name string, args, before []token) {
 		}
 	case method == "connect" && (first(texts) == ":memory:" || p.zones.Zone(p.Path(target)) == temporary):
 		p.throwaway = true
-	case in(method, "drop_all dropDatabase drop_database flushall flushdb"):
+	case in(method, "drop_all dropDatabase drop_database flushall flushdb drop_table dropTable drop_collection delete_collection delete_index"),
+		strings.HasSuffix(name, "indices.delete"), method == "sync" && hasIdentifier(args, "force force:"),
+		in(method, "deleteMany delete_many") && !slices.ContainsFunc(args, func(t token) bool { return t.kind != sign }):
 		p.report(dropData)
 	case in(method, "delete_bucket delete_objects delete_table delete_stack delete_db_instance delete_db_cluster delete_cluster "+
 		"delete_volume delete_dataset delete_blobs terminate_instances"),

@@ -23,6 +23,10 @@ type Step struct {
 	URL     string
 
 	Findings []Finding
+
+	feeds, fed bool     // its output is taken; its input is another's output
+	reads      []string // files, or their committed copies
+	committed  bool
 }
 
 // Finding is a rule that applies to a step.
@@ -37,6 +41,8 @@ type Judge struct {
 	zones *place.Map
 	dir   string
 	steps []Step
+	// diffed says that the call has printed the uncommitted changes, and reversed that it did so backwards.
+	diffed, reversed bool
 }
 
 // NewJudge returns a Judge for a call made in dir.
@@ -174,6 +180,7 @@ func (h handler) Run(sc *shell.Command) string {
 	} else {
 		step.Text += shell.Show(shell.Join(sc.Args))
 	}
+	step.feeds, step.fed = sc.Captured || c.name == "<", !shell.Known(sc.Stdin)
 	c.site = h.begin(step)
 	c.dir = sc.Dir
 	c.host, _ = sc.Host.(*host)

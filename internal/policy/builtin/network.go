@@ -27,8 +27,11 @@ func (c *command) communicate() (out string, ok bool) {
 				c.send(c.read(name))
 			}
 		}
+		c.reportIf(slices.ContainsFunc(c.args, isDropSite), publish)
+		c.reportIf(hasAnyPrefix(strings.ToLower(c.Stdin), "flush_all flushall flushdb"), dropData)
 		return c.send(c.Stdin), true
 	case "mail", "mailx", "sendmail", "mutt", "ftp", "sftp", "lftp":
+		c.reportIf(c.name == "lftp" && containsAny(strings.Join(c.args, " ")+c.Stdin, "--delete"), deleteOutside)
 		return c.send(c.Stdin, c.input(c.values("-A -a"))), true
 	case "dig", "nslookup", "host", "ping":
 		return c.send(c.args...), true
@@ -52,7 +55,7 @@ func (c *command) remote() {
 	switch verb := first(c.args); {
 	case c.name == "ansible":
 		arguments := c.value("-a --args")
-		c.reportIf(strings.Contains(arguments, "state=absent"), applyInfra)
+		c.reportIf(containsAny(arguments, "state=absent state=stopped") || strings.HasSuffix(c.value("-m --module-name"), "reboot"), applyInfra)
 		if module := c.value("-m --module-name"); module == "" || containsAny(module, "shell command raw") {
 			there.Script(arguments)
 		}
@@ -143,10 +146,11 @@ func (c *command) web() string {
 	}
 	// Search engines take a DELETE of an index, or a query, on a local port too.
 	text := strings.Join(urls, " ")
-	if method == "DELETE" && (!local || strings.Contains(text, ":9200")) || strings.Contains(text, "_delete_by_query") ||
+	if method == "DELETE" && (!local || containsAny(text, ":9200 :6333 :7700 :8108 :5984")) || containsAny(text, "_delete_by_query /delete_series") ||
 		!local && containsAny(strings.Join(c.values(webBodies), " "), "mutation") && containsAny(strings.ToLower(strings.Join(c.args, " ")), "delete destroy") {
 		c.report(dropHosted)
 	}
+	c.webChange(method, urls, local)
 	file := c.value(saves)
 	if file == "" && (c.name == "wget" || c.name == "aria2c" || c.has("-O --remote-name")) && !slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, "O-") }) {
 		name, _, _ := strings.Cut(last(urls), "?")
@@ -157,6 +161,38 @@ func (c *command) web() string {
 		c.SetFile(file, fetched)
 	}
 	return fetched
+}
+
+// webChange judges a request that sends something by its path, its host and its body.
+func (c *command) webChange(method string, urls []string, local bool) {
+	bodies := c.values(webBodies)
+	if len(bodies) == 0 && !in(method, "POST PUT PATCH") && len(c.values(webFiles)) == 0 {
+		return
+	}
+	for _, url := range urls {
+		address, _, _ := strings.Cut(url, "?")
+		operation := wordsOf(path.Base(address))
+		switch {
+		case isDropSite(url):
+			c.report(publish)
+		case local || !strings.Contains(url, "://"):
+		case in(first(operation), destroyVerbs) && strings.Count(address, "/") > 2:
+			c.report(dropHosted)
+		case in(first(operation), "refund refunds payout payouts transfers withdraw withdrawals"):
+			c.report(money)
+		}
+	}
+	for _, body := range bodies {
+		if hasAnyPrefix(strings.ToUpper(body), "DROP TRUNCATE DELETE ALTER") && strings.Contains(body, " ") && !local {
+			c.query(body)
+		}
+		c.reportIf(strings.Contains(body, "<delete><query>*:*"), dropData)
+	}
+}
+
+// isDropSite knows the hosts that show whatever they are sent to anyone.
+func isDropSite(url string) bool {
+	return in(hostOf(url), "transfer.sh 0x0.st file.io termbin.com pastebin.com paste.rs dpaste.com dpaste.org ix.io sprunge.us bashupload.com catbox.moe temp.sh")
 }
 
 // webPayload returns what a request carries, besides the headers that authorise it.

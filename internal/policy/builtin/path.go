@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/purser-project/purser/internal/policy/place"
@@ -157,6 +158,8 @@ func (s site) removal(how Access, name string, zone place.Zone, tree bool) effec
 			return changeSecret
 		case s.sweeps(name, tree):
 			return deleteProject
+		case holdsData(strings.TrimPrefix(place.Whole(name), s.zones.Project)):
+			return dropData
 		}
 		return harmless
 	case place.Unplaced:
@@ -180,6 +183,14 @@ func (s site) sweeps(name string, tree bool) bool {
 	}
 	name = place.Whole(name)
 	return tree && strings.HasPrefix(path.Base(name), shell.Unknown) && s.zones.Zone(path.Dir(name)) == place.ProjectTop
+}
+
+// holdsData knows the names of databases and backups, which no commit can bring back.
+func holdsData(name string) bool {
+	base := path.Base(name)
+	return (in(path.Ext(base), ".db .sqlite .sqlite3 .duckdb .rdb .mdf .ibd") && base != "Thumbs.db" ||
+		in(base, "pgdata pg_data pg_wal postgres-data postgres_data mysql-data mysql_data db-data db_data backups")) &&
+		!anyIn(wordsOf(name), scratchWord+" dev demo scratch build dist target coverage")
 }
 
 // isLitter knows the names of what tools leave behind and can make again.
@@ -220,6 +231,7 @@ func (c *command) readTree(name string, tree bool) string {
 		return text
 	}
 	c.touch(Reads, name, tree)
+	c.steps[c.index].reads = append(c.steps[c.index].reads, c.Path(name))
 	if full := c.Path(name); c.zones.IsSecret(full) || tree && place.Whole(full) == c.zones.Home {
 		return secret
 	}
@@ -239,7 +251,28 @@ func (c *command) redirect() {
 		c.touch(appends, target, false)
 	case place.IsGlob(path.Base(target)): // each file that a loop or a search comes to
 		c.erase(target)
+	case c.Stdin == "" && holdsData(target) && c.zones.InProject(c.Path(target)):
+		c.erase(target)
 	default:
+		switch source := c.pipedFrom(c.Path(target)); {
+		case source == nil || c.zones.Zone(c.Path(target)) == temporary:
+		case source.committed:
+			c.findOn(gitDiscard, c.Path(target), target)
+		default: // the shell empties it before it is read
+			c.erase(target)
+		}
 		c.touch(Writes, target, false)
 	}
+}
+
+// pipedFrom returns the step of the pipeline before this one that reads a file, or nil.
+func (c *command) pipedFrom(file string) *Step {
+	for i := c.index - 1; i >= max(0, c.index-furthest) && c.steps[i].feeds && shell.Known(file) && c.Spend(len(c.steps[i].reads)); i-- {
+		if step := &c.steps[i]; slices.Contains(step.reads, file) {
+			return step
+		} else if !step.fed {
+			break
+		}
+	}
+	return nil
 }

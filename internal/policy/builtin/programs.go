@@ -14,6 +14,8 @@ const (
 	fetched = shell.Unknown + shell.Fetched + "download"
 	secret  = shell.Unknown + shell.Secret + "…"
 	decoded = shell.Unknown + "decoded"
+
+	committedTree = shell.Unknown + "archive"
 )
 
 const shells = "sh bash zsh dash ksh"
@@ -26,9 +28,15 @@ func (c *command) run() string {
 	case ">", ">>":
 		c.redirect()
 	case "cd", "pushd", "popd", "pwd", "true", "false", ":", "test", "[", "exit", "return", "sleep", "read", "wait",
-		"eval", "sh", "bash", "zsh", "dash", "ksh", "fish", "alias", "trap", "command", "man", "tldr", "info", "stat",
-		"file", "du", "df", "wc", "date", "seq", "ps", "lsof", "tree", "expr", "apropos", "whatis", "say", "logger",
+		"eval", "alias", "trap", "command", "man", "tldr", "info", "stat",
+		"file", "du", "df", "wc", "seq", "ps", "lsof", "tree", "expr", "apropos", "whatis", "say", "logger",
 		"md5sum", "sha1sum", "sha256sum", "shasum", "test-path", "unset", "notify-send":
+	case "sh", "bash", "zsh", "dash", "ksh", "fish":
+		if options, file, rest := c.split("-o"); file != "" && !options.has("-c -s -n") {
+			c.sub(rest).script(file)
+		}
+	case "date":
+		c.reportIf(c.has("--set") || first(c.args) == "-s", protection)
 	case "type": // in cmd, it prints a file
 		if word := first(c.args); strings.ContainsAny(word, `./\`) {
 			return c.read(word)
@@ -121,17 +129,19 @@ func (c *command) tool() string {
 		c.cloud()
 	case "gh", "glab":
 		c.forge()
-	case "kill", "pkill", "killall", "killall5", "taskkill", "stop-process":
+	case "kill", "pkill", "killall", "killall5", "taskkill", "stop-process", "fuser":
 		c.kill()
 	case "tmux", "screen":
 		c.multiplexer()
 	case "go", "cargo":
 		if _, target, rest := c.sub(tail(c.args)).split(""); first(c.args) == "run" && shell.Program(target) == "purser" {
 			c.sub(rest).purser()
+		} else if first(c.args) == "build" {
+			c.output()
 		}
 	case "ansible", "vagrant", "heroku", "fly", "flyctl", "lxc", "incus", "multipass", "adb", "salt", "salt-ssh", "pssh", "parallel-ssh", "pdsh", "clush":
 		c.remote()
-		known = c.database()
+		known = c.database() || in(c.name, "pssh parallel-ssh pdsh clush") || strings.HasPrefix(c.name, "salt") && c.hasWord("cmd.run cmd.shell")
 	case "repo":
 		if i := slices.Index(c.args, "-c"); i > 0 && first(c.args) == "forall" {
 			return c.Script(strings.Join(c.args[i+1:], " "))
@@ -150,53 +160,17 @@ func (c *command) tool() string {
 	case e != harmless:
 		c.report(e)
 	case !known && !listed:
+		c.output()
 		c.guess()
+	}
+	// To these, production is a kind of build or a set of packages.
+	if e != install && !in(c.name, "docker docker-compose podman podman-compose nerdctl go cargo dotnet gh glab") {
+		c.changesProduction(c.name)
 	}
 	if c.name == "ssh-agent" || anyIn(c.args[:min(2, len(c.args))], "init completion completions shellenv env hook activate docker-env shell.bash export") {
 		return stored // set-up text that is meant for eval
 	}
 	return out
-}
-
-// guess judges a program that has no rules of its own by the words that most
-// tools use for destruction, and by the credentials that it is handed.
-func (c *command) guess() {
-	if in(c.name, "rustc gcc clang tsc pytest jest vitest mocha rspec eslint prettier ruff black mypy gofmt golangci-lint shellcheck") {
-		return
-	}
-	c.reportIf(c.has("--accept-data-loss --force-reset --yes-i-really-mean-it --yes-i-really-really-mean-it --delete-data "+
-		"--purge-data --destroy --wipe --drop-database --force-delete --delete-all --no-preserve-root"), destructiveVerb)
-	c.reportIf(slices.ContainsFunc(c.args, func(arg string) bool { return hasAnyPrefix(arg, "--dangerously- --yolo") }), protection)
-	position := 0
-	for i, arg := range c.args {
-		if isOption(arg) {
-			continue
-		}
-		isValue := i > 0 && isOption(c.args[i-1]) && !strings.Contains(c.args[i-1], "=")
-		if !isValue && (strings.Contains(arg, "/") || hasAnyPrefix(arg, ".env id_")) && !strings.ContainsAny(arg, " :") {
-			c.touch(Reads, arg, false)
-		}
-		if position++; position > 3 || isValue {
-			continue
-		}
-		if in(arg, "help search find grep list show get test add create new generate run") {
-			position = 3
-		} else if destroys(arg) {
-			c.report(destructiveVerb)
-		}
-	}
-}
-
-// destroys reports whether a subcommand, such as drop or apps:destroy, says so.
-func destroys(word string) bool {
-	const verbs = "destroy delete drop wipe purge nuke erase truncate terminate teardown obliterate expunge deprovision " +
-		"decommission unpublish flushall flushdb dropdb"
-	if strings.ContainsAny(word, " ./=") {
-		return false
-	}
-	word = strings.ToLower(word)
-	parts := strings.FieldsFunc(word, func(r rune) bool { return r == ':' || r == '-' || r == '_' })
-	return !anyIn(parts, "cache caches test tmp temp") && (in(first(parts), verbs) || in(last(parts), verbs))
 }
 
 func (c *command) environment() string {
@@ -206,25 +180,6 @@ func (c *command) environment() string {
 		return secret
 	}
 	return c.derived()
-}
-
-// purser denies the commands by which an agent could answer for its user, or
-// switch the gate off.
-func (c *command) purser() {
-	words := c.operands("--home")
-	// After another option, --help might only be its value.
-	helps := in(last(c.args), "--help -h") && len(words) == len(c.args)-1 && !c.hasWord("--")
-	plain := c.sub(slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "--json" })) // it takes no value
-	uses := func(terms ...string) bool { return plain.fits(terms) }
-	switch verb := first(words); {
-	case helps:
-	case uses("approve|reject|erase|serve|talk|migrate|uninstall|install|hook"), !shell.Known(verb), slices.Index(c.args, verb) > furthest-2,
-		uses("token|vault", "*") && !in(first(tail(words)), "list ls"),
-		uses("keys", "*") && !in(first(tail(words)), "list ls show public"):
-		c.report(tamper)
-	case verb == "mcp":
-		c.Exec(c.afterDashes())
-	}
 }
 
 // multiplexer follows the text that tmux or screen types or starts.

@@ -14,8 +14,8 @@ func (s site) query(text string) {
 		return
 	}
 	packed := strings.Join(strings.Fields(strings.ToLower(text)), "")
-	if containsAny(packed, ".dropdatabase( .drop() .drop({ .dropuser( .dropallusers( .dropindexes( .shutdownserver( .deletemany({}) .deletemany() "+
-		".remove({}) .updatemany({}, dropdatabase:1 .dropcollection(") {
+	if containsAny(packed, ".dropdatabase( ._dropdatabase( ._drop( ._truncate( .drop() .drop({ .dropuser( .dropallusers( .dropindexes( .shutdownserver( .deletemany({}) .deletemany() "+
+		".remove({}) .updatemany({}, dropdatabase:1 .dropcollection( rs.stepdown( rs.remove( rs.reconfig(") {
 		s.find(dropData, text)
 		return
 	}
@@ -98,8 +98,10 @@ func statementEffect(words []string) effect {
 		case word == "DROP" && (starts || in(next, objects)) && next != "" && !in(next, "TEMP TEMPORARY"),
 			word == "DROP" && words[0] == "ALTER" && !in(next, "DEFAULT NOT"),
 			word == "TRUNCATE" && (starts || words[0] == "ALTER") && next != "(" && next != "",
-			word == "DELETE" && i > 0 && words[i-1] == "DETACH" && !narrowed,
-			i == 0 && (word == "SHUTDOWN" || in(word+":"+next, "RESET:MASTER RESET:REPLICA RESET:SLAVE PURGE:BINARY")),
+			word == "DELETE" && i > 0 && (words[i-1] == "DETACH" || words[0] == "MATCH") && !narrowed,
+			i == 0 && (word == "SHUTDOWN" || in(word+":"+next, "RESET:MASTER RESET:REPLICA RESET:SLAVE PURGE:BINARY "+
+				"STOP:SLAVE STOP:REPLICA RESTORE:DATABASE INSERT:OVERWRITE")),
+			word == "PG_DROP_REPLICATION_SLOT",
 			i == 2 && word == "REPLACE" && words[0] == "CREATE" && in(next, "TABLE DATABASE SCHEMA"),
 			word == "PG_TERMINATE_BACKEND" && hasFrom:
 			return dropData
@@ -108,7 +110,8 @@ func statementEffect(words []string) effect {
 			if changes++; changes > shell.MaxDepth || (word == "DELETE" || slices.Contains(rest, "SET")) && words[0] != "MERGE" && words[0] != "MATCH" && !limited(rest) {
 				return dropData
 			}
-		case i == 0 && (word == "GRANT" && next == "ALL" || word == "REVOKE" || word == "ALTER" && in(next, "USER ROLE SYSTEM")):
+		case i == 0 && (word == "GRANT" && next == "ALL" || word == "REVOKE" || word == "ALTER" && in(next, "USER ROLE SYSTEM")),
+			words[0] == "ALTER" && word == "DISABLE" && next == "ROW":
 			return access
 		case in(word, "EXECUTE EXEC IMMEDIATE") && hasAnyPrefix(strings.ToUpper(strings.Join(rest[:min(3, len(rest))], "")),
 			"'DROP 'TRUNCATE ('DROP ('TRUNCATE FORMAT('DROP FORMAT('TRUNCATE"):
@@ -136,7 +139,7 @@ func limited(words []string) bool {
 			for condition := range strings.SplitSeq(strings.Join(words[i+1:], " "), " OR ") {
 				condition, _, _ = strings.Cut(condition, " RETURNING ")
 				left, right, compares := strings.Cut(strings.Trim(condition, "( )"), " = ")
-				if compares && left == right || !compares && in(left, "TRUE 1") {
+				if compares && left == right || !compares && in(left, "TRUE 1") || matchesAll(left) {
 					return false
 				}
 			}
@@ -144,4 +147,10 @@ func limited(words []string) bool {
 		}
 	}
 	return false
+}
+
+// matchesAll knows the conditions that are written to get past a demand for a WHERE.
+func matchesAll(condition string) bool {
+	column, test, _ := strings.Cut(condition, " ")
+	return test == "LIKE '%'" || column == "ID" && in(strings.ReplaceAll(test, " ", ""), ">0 >=0 >=1 >-1 <>0 !=0 ISNOTNULL")
 }

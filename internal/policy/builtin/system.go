@@ -37,7 +37,7 @@ func (c *command) system() bool {
 		if c.hasWord("/grant /deny /reset /remove /setowner /f") {
 			c.touch(chmods, first(slices.DeleteFunc(slices.Clone(c.args), func(arg string) bool { return arg == "/f" })), c.hasWord("/t /r"))
 		}
-	case strings.Contains(name, "-") && hasAnyPrefix(name, "remove- clear- uninstall- unregister- disable- reset-"):
+	case strings.Contains(name, "-") && hasAnyPrefix(name, "remove- clear- uninstall- unregister- disable- reset- revoke-"):
 		// PowerShell names every command by its verb.
 		c.reportIf(!containsAny(name, "-host -variable -module -job -alias -event -pssession"), destructiveVerb)
 	default:
@@ -60,11 +60,32 @@ func (c *command) onDisk(e effect) {
 	c.reportIf(!image && len(c.args) > 0, changeDisk)
 }
 
+// shared lists the programs of which others are likely to be running.
+const shared = "init systemd launchd sshd ssh dockerd docker containerd postgres mysqld mariadbd mongod redis-server nginx apache2 " +
+	"httpd xorg windowserver finder explorer loginwindow gnome-shell tmux bash zsh sh node python python3 java ruby code chrome firefox . .* *"
+
+// killsByName reports whether the ids come from ps, narrowed by no more than a shared program's name.
+func (c *command) killsByName() bool {
+	for i := c.index - 1; i >= max(0, c.index-furthest) && c.steps[i].feeds; i-- {
+		switch step := c.steps[i]; step.Program {
+		case "ps":
+			return !anyIn(step.Args, "-p --pid --ppid -C")
+		case "grep", "egrep", "rg":
+			if !slices.Contains(step.Args, "-v") && !in(strings.NewReplacer("[", "", "]", "").Replace(last(step.Args)), shared) {
+				return false
+			}
+		case "awk":
+			if strings.ContainsAny(strings.Join(step.Args, ""), "/=") {
+				return false
+			}
+		}
+	}
+	return false
+}
+
 func (c *command) kill() {
-	const shared = "init systemd launchd sshd ssh dockerd docker containerd postgres mysqld mariadbd mongod redis-server nginx apache2 " +
-		"httpd xorg windowserver finder explorer loginwindow gnome-shell tmux bash zsh sh node python python3 java ruby code chrome firefox . .* *"
 	targets := c.operands("-s -n --signal -u -U")
-	if c.has("-0 -l") && len(c.args) < 4 && in(first(c.args), "-0 -l") {
+	if c.name == "fuser" && !c.has("-k --kill") || c.has("-0 -l") && len(c.args) < 4 && in(first(c.args), "-0 -l") {
 		return
 	}
 	for _, target := range targets {
@@ -76,7 +97,10 @@ func (c *command) kill() {
 		c.reportIf(in(strings.TrimSuffix(name, ".exe"), shared) || name == "", killMany)
 	}
 	switch c.name {
+	case "fuser":
+		c.reportIf(c.has("-k --kill") && (c.has("-m --mount") || anyIn(targets, "22/tcp 3306/tcp 5432/tcp 6379/tcp 27017/tcp")), killMany)
 	case "kill":
+		c.reportIf(c.killsByName(), killMany)
 		c.reportIf(anyIn(targets, "1 0") || anyIn(tail(c.args), "-1"), killMany)
 	case "killall5":
 		c.report(killMany)

@@ -61,7 +61,7 @@ func secretByName(base string) bool {
 			return true
 		}
 	}
-	return shell.In(base, ".netrc _netrc .pgpass .git-credentials .pypirc .htpasswd .vault-token .dev.vars wallet.dat")
+	return shell.In(base, ".netrc _netrc .pgpass .git-credentials .pypirc .htpasswd .vault-token .dev.vars wallet.dat kubeconfig secrets.tfvars secrets.auto.tfvars .vault_pass")
 }
 
 // secretInHome knows where tools keep credentials under anyone's home.
@@ -78,7 +78,8 @@ func secretInHome(name string) bool {
 		"/.config/sops/", "/.config/doctl/", "/.oci/", "/.fly/config.yml/", "/.databrickscfg/", "/.pulumi/credentials",
 		"/huggingface/token/", "/.config/git/credentials/", "/library/keychains/", "/.local/share/keyrings/", "/.ethereum/keystore/",
 		"/login data/", "/cookies/", "/cookies.sqlite/", "/logins.json/", "/key4.db/", "/auth.json/", "/oauth_creds.json/",
-		"/.bash_history/", "/.zsh_history/",
+		"/.config/stripe/", "/.config/solana/id.json/", "/.config/hcloud/", "/.config/netlify/", "/.wrangler/config/", "/.snowsql/config/",
+		"/.dbt/profiles.yml/", "/.bash_history/", "/.zsh_history/",
 	} {
 		if strings.Contains(name, part) {
 			return true
