@@ -103,9 +103,7 @@ func (s *Server) identify(r *http.Request, who *caller) (err error) {
 	if strings.EqualFold(scheme, "Bearer") {
 		who.secret = strings.TrimSpace(secret)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-	defer cancel()
-	switch who.Token, err = s.tokens.Identify(ctx, who.secret); {
+	switch who.Token, err = s.tokens.Identify(r.Context(), who.secret); {
 	case !errors.Is(err, token.ErrInvalid):
 		return err
 	case !s.door.strangers.Allow():

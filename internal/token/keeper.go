@@ -3,8 +3,11 @@ package token
 import (
 	"cmp"
 	"context"
+	"crypto/subtle"
 	"errors"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purser-project/purser/internal/api"
@@ -25,7 +28,18 @@ type Keeper struct {
 
 type looked struct {
 	entry
-	at time.Time // zero for a token that is not stored
+	at     time.Time              // zero for a token that is not stored
+	secret atomic.Pointer[string] // once one has opened it, which spares later requests the hash
+}
+
+func (t *looked) opens(l *ledger.Ledger, secret string) bool {
+	if known := t.secret.Load(); known != nil {
+		return subtle.ConstantTimeCompare([]byte(*known), []byte(secret)) == 1
+	} else if !t.entry.opens(l, secret) {
+		return false
+	}
+	t.secret.Store(new(strings.Clone(secret)))
+	return true
 }
 
 // Lend makes a token that only this keeper knows, so that it ends with the process.
@@ -67,13 +81,15 @@ func (k *Keeper) Identify(ctx context.Context, secret string) (api.Token, error)
 	cached, _ := k.known.Load(id)
 	t, _ := cached.(*looked)
 	if t == nil || !t.at.IsZero() && now.Sub(t.at) > trust {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
 		e, _, err := load(ctx, k.Ledger, id)
 		if errors.Is(err, ErrUnknown) {
 			return api.Token{}, ErrInvalid
 		} else if err != nil {
 			return api.Token{}, err
 		}
-		t = &looked{e, now}
+		t = &looked{entry: e, at: now}
 		k.known.Store(id, t)
 	}
 	if !t.opens(k.Ledger, secret) || !t.Expires.IsZero() && !now.Before(t.Expires) {
