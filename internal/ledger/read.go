@@ -167,7 +167,7 @@ func readRow(c *format.Chain, r db.Row) format.Row {
 	}
 	return format.Row{
 		Leaf: r.Int(0), Agent: c.Agent, Session: c.Session, Sequence: sequence, Kind: capsule.Kind(r.Text(2)),
-		At: fromMicros(r, 3), Hash: r.Text(4), Signature: r.Text(5), Canonical: r.Bytes(6),
+		At: fromMicros(r, 3), Hash: r.Text(4), Signature: r.Text(5), Canonical: r.Take(6),
 	}
 }
 

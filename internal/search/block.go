@@ -12,7 +12,7 @@ import (
 )
 
 // indexVersion is part of each page's checksum, so a block of another version is built anew.
-const indexVersion = 2
+const indexVersion = 3
 
 // A block has 4,096, 512 or 64 leaves.
 const largest, smallest, step = 12, 6, 3
@@ -137,7 +137,7 @@ func (u *builder) build(ctx context.Context, r *ledger.Reader, b *block) (map[in
 		entry{at, digest(row.Agent, row.Session), uint16(digest(fold(c.Tool))), c.kinds()}.put(entries[i*entrySize:])
 		column, bit := columns[i/64], uint64(1)<<(i%64)
 		for _, f := range c.fields {
-			eachGram(f.folded, func(one, two, three, five uint16) {
+			eachGram(f.folded, func(one, two, three, five uint32) {
 				column[one] |= bit
 				column[two] |= bit
 				column[three] |= bit

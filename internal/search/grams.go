@@ -11,25 +11,26 @@ import (
 // phrase from its common words. Grams are hashed into buckets, and so may share one. Each
 // sort has buckets of its own, or a rare kanji would share its bucket with "the".
 const (
-	buckets = 1 << 16
+	buckets = 1 << 17
 
 	pairsFrom = 1 << 8 // below are the single bytes
 	wideFrom  = 1 << 12
 	asciiFrom = 1 << 14
 	longFrom  = 40 << 10
+	wordsFrom = 56 << 10 // the most, since a long text has thousands of different ones
 )
 
-func spread(hash uint64, from, to uint64) uint16 { return uint16(from + (hash>>32)*(to-from)>>32) }
+func spread(hash uint64, from, to uint64) uint32 { return uint32(from + (hash>>32)*(to-from)>>32) }
 
 // eachGram calls fn with the buckets of a text's grams, four at a time. Where there is no
 // gram of some length, a shorter one's bucket stands in. A part of a text has no others.
-func eachGram(text string, fn func(one, two, three, five uint16)) {
+func eachGram(text string, fn func(one, two, three, five uint32)) {
 	const mix = 0x9e3779b97f4a7c15
 	var window uint64
 	space := 0 // the last that ended a word
 	for i := range len(text) {
 		window = window<<8 | uint64(text[i])
-		one := uint16(text[i])
+		one := uint32(text[i])
 		two := spread(window&0xffff*mix, pairsFrom, wideFrom)
 		three := spread(window&0xffffff*mix, asciiFrom, longFrom)
 		if window&0x808080 != 0 {
@@ -43,7 +44,7 @@ func eachGram(text string, fn func(one, two, three, five uint16)) {
 		}
 		five := three
 		if hash := window & 0xffffffffff * mix; i >= 4 && hash>>30&3 == 0 {
-			five = spread(hash, longFrom, buckets)
+			five = spread(hash, longFrom, wordsFrom)
 		}
 		fn(one, two, three, five)
 		if text[i] != ' ' || i == 0 || text[i-1] == ' ' {
@@ -56,7 +57,7 @@ func eachGram(text string, fn func(one, two, three, five uint16)) {
 			}
 			hash = (hash ^ hash>>29) * mix
 			// Two buckets, since a long text is in many by chance.
-			fn(one, two, spread(hash, longFrom, buckets), spread(hash*mix, longFrom, buckets))
+			fn(one, two, spread(hash, wordsFrom, buckets), spread(hash*mix, wordsFrom, buckets))
 		}
 		space = i
 	}
@@ -66,11 +67,13 @@ func eachGram(text string, fn func(one, two, three, five uint16)) {
 const maxProbes = 24
 
 // probes returns buckets in which a capsule with all the terms must be, the telling ones first.
-func probes(terms []string) []uint16 {
-	var found []uint16
+func probes(terms []string) []uint32 {
+	var words, found []uint32
 	for _, term := range terms {
-		eachGram(term, func(_, _, three, five uint16) {
-			if len(term) < 3 || three >= wideFrom {
+		eachGram(term, func(_, _, three, five uint32) {
+			if three >= wordsFrom {
+				words = append(words, three, five)
+			} else if len(term) < 3 || three >= wideFrom {
 				found = append(found, three, five)
 			}
 		})
@@ -78,6 +81,7 @@ func probes(terms []string) []uint16 {
 	slices.Sort(found)
 	found = slices.Compact(found)
 	slices.Reverse(found)
+	found = append(words[:min(len(words), maxProbes/2)], found...)
 	return found[:min(len(found), maxProbes)]
 }
 
@@ -92,18 +96,17 @@ func (s set) each(fn func(i int)) {
 	}
 }
 
-func (s set) empty() bool {
-	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+func (s set) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 // appendSet writes a length, and then the gaps between the members or, where that is no
 // longer, the bits. The length tells which.
 func appendSet(page []byte, s set) []byte {
-	members := 0
-	for _, word := range s {
-		members += bits.OnesCount64(word)
-	}
-	if members < 8*len(s) {
+	if s.count() < 8*len(s) {
 		var room [1 << largest / 4]byte
 		gaps, next := room[:0], 0
 		s.each(func(i int) { gaps, next = binary.AppendUvarint(gaps, uint64(i-next)), i+1 })

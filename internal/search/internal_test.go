@@ -48,8 +48,8 @@ func FuzzQuery(f *testing.F) {
 		}
 		c, whole := new(Capsule), strings.ToValidUTF8(before+text+after, "?")
 		c.add(Prompt, whole)
-		has := map[uint16]bool{}
-		eachGram(fold(whole), func(one, two, three, five uint16) { has[one], has[two], has[three], has[five] = true, true, true, true })
+		has := map[uint32]bool{}
+		eachGram(fold(whole), func(one, two, three, five uint32) { has[one], has[two], has[three], has[five] = true, true, true, true })
 		for _, bucket := range probes(m.terms) {
 			if !has[bucket] && utf8.ValidString(text) {
 				t.Fatalf("the index would miss it in bucket %d", bucket)

@@ -174,7 +174,7 @@ func (x *Index) each(ctx context.Context, r *ledger.Reader, m *matcher, fn func(
 }
 
 // candidates looks the probes up in each of the blocks, on two cores.
-func (s *store) candidates(ctx context.Context, blocks []*block, probes []uint16, m *matcher) (found [][]candidate, failures []error) {
+func (s *store) candidates(ctx context.Context, blocks []*block, probes []uint32, m *matcher) (found [][]candidate, failures []error) {
 	found, failures = make([][]candidate, len(blocks)), make([]error, len(blocks))
 	look := func(from, to int) {
 		for i := from; i < to; i++ {

@@ -150,8 +150,8 @@ func (s *store) put(ctx context.Context, epoch []byte, b *block, pages map[int64
 
 var errBadPage = errors.New("a page of the index is missing or damaged")
 
-// lookUp calls fn for each capsule of a block that is in all of the buckets.
-func (s *store) lookUp(ctx context.Context, b *block, probes []uint16, fn func(leaf int64, e entry)) error {
+// lookUp calls fn for each capsule of a block that is in all of the buckets, and perhaps a few more.
+func (s *store) lookUp(ctx context.Context, b *block, probes []uint32, fn func(leaf int64, e entry)) error {
 	members := make(set, b.size()/64)
 	for w := range members {
 		members[w] = ^uint64(0)
@@ -160,7 +160,7 @@ func (s *store) lookUp(ctx context.Context, b *block, probes []uint16, fn func(l
 	err := s.View(ctx, func(tx db.Tx) error {
 		// In rounds that double: most blocks are ruled out early, and each round is a round trip.
 		for n := 2; len(probes) > 0; n *= 2 {
-			round, good := probes[:min(n, len(probes))], 0
+			round, good, before := probes[:min(n, len(probes))], 0, members.count()
 			args := make([]db.Args, len(round))
 			for i, bucket := range round {
 				args[i] = db.Args{int64(int(bucket) / b.bucketsPerPage()), b.id()}
@@ -173,8 +173,10 @@ func (s *store) lookUp(ctx context.Context, b *block, probes []uint16, fn func(l
 			}, args...)
 			if probes = probes[len(round):]; err != nil || good < len(round) {
 				return errors.Join(err, errBadPage)
-			} else if members.empty() {
+			} else if left := members.count(); left == 0 {
 				return nil
+			} else if left == before && left <= 2*n { // reading these few costs less than another round is likely to save
+				break
 			}
 		}
 		err := tx.Query(selectPage, func(_ int, r db.Row) error { entries = b.unseal(entriesPage, r.Bytes(0)); return nil }, db.Args{int64(entriesPage), b.id()})

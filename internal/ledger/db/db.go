@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"unsafe"
 )
 
 // ErrBusy reports that the context ended while another writer held the lock.
@@ -80,6 +81,15 @@ func (r Row) Text(i int) string {
 	}
 	s, _ := r[i].(string)
 	return s
+}
+
+// Take is Bytes with no copy, for a column that is not read again.
+func (r Row) Take(i int) []byte {
+	if s, ok := r[i].(string); ok && len(s) > 1 { // drivers make each anew, but shorter ones are shared
+		r[i] = nil
+		return unsafe.Slice(unsafe.StringData(s), len(s))
+	}
+	return r.Bytes(i)
 }
 
 // Bytes returns column i as bytes, and nil for NULL.
