@@ -14,7 +14,6 @@ import (
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
-	"github.com/purser-project/purser/internal/canon"
 	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -54,19 +53,10 @@ type call struct {
 }
 
 // fingerprint is the same for the same call, however its JSON is laid out.
-func fingerprint(m *message) string {
-	arguments := argumentsOf(m)
-	if canonical, err := canon.Append(nil, arguments); err == nil {
-		arguments = canonical
-	}
-	return agent.Digest(m.params.text("name"), string(arguments))
-}
+func fingerprint(m *message) string { return agent.Fingerprint(m.params.text("name"), argumentsOf(m)) }
 
 func argumentsOf(m *message) json.RawMessage {
-	if arguments := m.params.get("arguments"); arguments != nil && arguments.Kind() != 'n' {
-		return json.RawMessage(arguments)
-	}
-	return json.RawMessage("{}")
+	return agent.OrEmpty(json.RawMessage(m.params.get("arguments")))
 }
 
 func newID() string { return strings.ToLower(rand.Text()) }

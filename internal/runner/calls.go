@@ -16,11 +16,9 @@ import (
 
 // Every call ends with a result, so that a model never meets one without.
 
-func fingerprint(use harness.Call) string { return agent.Digest(use.Name, string(use.Input)) }
-
 func useEntry(use harness.Call) *entry {
 	e := newEntry(harness.ToolUse, use, capsule.Spec{
-		Kind: capsule.KindCall, Key: "call:" + use.ID, CallID: use.ID, Tool: use.Name, Arguments: use.Input, Fingerprint: fingerprint(use),
+		Kind: capsule.KindCall, Key: "call:" + use.ID, CallID: use.ID, Tool: use.Name, Arguments: use.Input, Fingerprint: agent.Fingerprint(use.Name, use.Input),
 		Summary: capsule.Quote(Subject(use)),
 	})
 	e.Own = use.Func != nil
@@ -117,7 +115,7 @@ func (t *turn) closeCalls(answered bool) error {
 			result := failure(harness.Cancelled, "The turn ended before this call ran.")
 			err = t.sealUnrun(c, c.Call, result)
 			if _, refused := errors.AsType[*ledger.RefusedError](err); refused { // its input is what ended the turn
-				err = t.sealUnrun(c, harness.Call{ID: c.ID, Name: c.Name, Input: orEmpty(nil)}, result)
+				err = t.sealUnrun(c, harness.Call{ID: c.ID, Name: c.Name, Input: agent.OrEmpty(nil)}, result)
 			}
 		}
 		if err != nil {

@@ -65,7 +65,10 @@ func (e *entry) event(session string, seq int64) harness.Event {
 // newEntry puts a payload in canonical form, so that it reads the same before and after a restart.
 func newEntry(t harness.Type, payload any, spec capsule.Spec) *entry {
 	e := &entry{Type: t, at: now(), spec: spec}
-	if e.ID = newID(e.at); payload != nil {
+	e.ID = newID(e.at)
+	if raw, ok := payload.(stdjson.RawMessage); ok && len(raw) > 0 { // its maker has decoded it
+		e.Payload = canonical(raw)
+	} else if payload != nil {
 		e.Payload = canonical(agent.Raw(payload))
 	}
 	return e

@@ -39,7 +39,7 @@ func checkCall(id, name string) error {
 func (s *step) lookUp(use *harness.Call) (*call, error) {
 	if err := checkCall(use.ID, use.Name); err != nil {
 		return nil, err
-	} else if use.Input = orEmpty(use.Input); len(use.Input) > maxPayload || !json.Valid(use.Input) || !utf8.Valid(use.Input) {
+	} else if use.Input = agent.OrEmpty(use.Input); len(use.Input) > maxPayload || !json.Valid(use.Input) || !utf8.Valid(use.Input) {
 		return nil, broke("made the call %q with an input that is not JSON of up to 3 MiB", use.ID)
 	}
 	use.Input = canonical(use.Input)
@@ -183,7 +183,7 @@ func (x *execution) ask() (leave bool, err error) {
 		request := gate.Request{
 			Agent: x.agent, Session: x.session, Dir: dir, Sender: x.owner, Wait: true, Lease: x.lease, Doubt: x.doubt, Patience: writeTime,
 			Remote: &gate.Remote{Place: place, Policy: x.opening.Policy},
-			Call:   agent.Call{ID: x.ID, Tool: x.Name, Input: x.Input, Fingerprint: fingerprint(x.Call)},
+			Call:   agent.Call{ID: x.ID, Tool: x.Name, Input: x.Input, Fingerprint: agent.Fingerprint(x.Name, x.Input)},
 		}
 		outcome = x.r.gate.Decide(context.WithoutCancel(x.alive), request)
 		if moved, ok := errors.AsType[*gate.OtherProjectError](outcome.Unsealed); ok { // a repository has appeared above it

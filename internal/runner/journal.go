@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,8 +23,15 @@ type journal struct {
 
 	mu sync.Mutex // guards the rest, and orders the writes
 	*log
-	deltas []harness.Delta // yielded, and not yet sealed
+	deltas []*delta // yielded, and not yet sealed
 	timer  *time.Timer
+}
+
+// A delta is a run of them for one block.
+type delta struct {
+	index int
+	kind  string
+	text  strings.Builder
 }
 
 // deltaTime is how long a delta may wait for others to share its capsule.
@@ -117,12 +125,11 @@ func (j *journal) change(fn func(*state) []*entry) (s *state, err error) {
 // addDelta lets a delta wait a moment. The caller holds mu.
 func (j *journal) addDelta(d harness.Delta) error {
 	last := len(j.deltas) - 1
-	if last < 0 || j.deltas[last].Index != d.Index || j.deltas[last].Delta.Type != d.Delta.Type {
-		j.deltas, last = append(j.deltas, d), last+1
-	} else {
-		j.deltas[last].Delta.Text += d.Delta.Text
+	if last < 0 || j.deltas[last].index != d.Index || j.deltas[last].kind != d.Delta.Type {
+		j.deltas, last = append(j.deltas, &delta{index: d.Index, kind: d.Delta.Type}), last+1
 	}
-	if len(j.deltas) > 64 || len(j.deltas[last].Delta.Text) > 16<<10 {
+	j.deltas[last].text.WriteString(d.Delta.Text)
+	if len(j.deltas) > 64 || j.deltas[last].text.Len() > 16<<10 {
 		return j.seal()
 	} else if j.timer == nil {
 		j.timer = time.AfterFunc(deltaTime, func() {
@@ -139,7 +146,7 @@ func (j *journal) takeDeltas() (entries []*entry) {
 		j.timer.Stop()
 	}
 	for _, d := range j.deltas {
-		entries = append(entries, quiet(harness.AssistantDelta, d))
+		entries = append(entries, quiet(harness.AssistantDelta, harness.Delta{Index: d.index, Delta: harness.Block{Type: d.kind, Text: d.text.String()}}))
 	}
 	j.deltas, j.timer = nil, nil
 	return entries

@@ -138,7 +138,7 @@ func (l *log) index(e *entry) {
 		l.turn.answered = m.StopReason == "end_turn"
 		for _, block := range m.Content {
 			if block.Type == "tool_use" {
-				l.know(harness.Call{ID: block.ID, Name: block.Name, Input: orEmpty(block.Input)})
+				l.know(harness.Call{ID: block.ID, Name: block.Name, Input: agent.OrEmpty(block.Input)})
 				l.turn.answered = false
 			}
 		}
@@ -176,11 +176,4 @@ func (c *call) likeness() string {
 	}
 	delete(members, "timeout_seconds")
 	return agent.Digest(c.Name, string(canonical(agent.Raw(members))))
-}
-
-func orEmpty(input json.RawMessage) json.RawMessage {
-	if len(input) == 0 || string(input) == "null" {
-		return json.RawMessage("{}")
-	}
-	return input
 }

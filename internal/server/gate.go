@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -16,7 +15,6 @@ import (
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
-	"github.com/purser-project/purser/internal/canon"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -52,26 +50,11 @@ func (s *Server) gated(ctx context.Context, who *caller, in *body[api.Gating]) (
 	return none{}, s.gate.BeginFor(context.WithoutCancel(ctx), request)
 }
 
-// fingerprint stands for a program's call, however its JSON is spelled.
-func fingerprint(tool string, arguments []byte) string {
-	if canonical, err := canon.Append(nil, arguments); err == nil {
-		arguments = canonical
-	}
-	return agent.Digest(tool, string(arguments))
-}
-
 // cosmetic keeps the names that an approval may leave open. If the caller could name any,
 // an answer to one command would be sealed as the approval of another.
 func cosmetic(names []string) []string {
 	known := []string{"description", "timeout", "block_until_ms", "wait_for_previous", "task_progress", "requires_approval"}
 	return slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(known, name) })
-}
-
-func orEmpty(arguments json.RawMessage) json.RawMessage {
-	if len(arguments) == 0 || string(arguments) == "null" {
-		return json.RawMessage("{}")
-	}
-	return arguments
 }
 
 func (s *Server) decide(ctx context.Context, who *caller, in *body[api.Question]) (api.Decision, error) {
@@ -85,8 +68,8 @@ func (s *Server) decide(ctx context.Context, who *caller, in *body[api.Question]
 	case !slices.Contains([]string{"", "shell", "read", "write", "delete", "patch", "fetch", "sql", "mcp"}, q.Class):
 		return api.Decision{}, invalid(fmt.Errorf("the class %.40q is not one of shell, read, write, delete, patch, fetch, sql, mcp", q.Class))
 	case q.Origin == "" || q.Origin == format.FromSDK:
-		if q.Arguments = orEmpty(q.Arguments); q.Fingerprint == "" {
-			q.Fingerprint = fingerprint(q.Tool, q.Arguments)
+		if q.Arguments = agent.OrEmpty(q.Arguments); q.Fingerprint == "" {
+			q.Fingerprint = agent.Fingerprint(q.Tool, q.Arguments)
 		}
 		if q.CallID == "" {
 			q.CallID = uuid.NewString()
@@ -133,8 +116,8 @@ func (s *Server) complete(ctx context.Context, who *caller, in *body[api.Complet
 		return api.Sealed{}, invalid(errors.New(`"duration_ms" is not a number from 0 to 1e12`))
 	}
 	spec := capsule.Spec{
-		Key: record.ShortID(c.CallID), Kind: capsule.KindCall, AgentID: c.AgentID, Tool: c.Tool, Arguments: orEmpty(c.Arguments),
-		Fingerprint: fingerprint(c.Tool, orEmpty(c.Arguments)), Result: c.Result, Status: status, Success: new(status == capsule.StatusSuccess),
+		Key: record.ShortID(c.CallID), Kind: capsule.KindCall, AgentID: c.AgentID, Tool: c.Tool, Arguments: agent.OrEmpty(c.Arguments),
+		Fingerprint: agent.Fingerprint(c.Tool, agent.OrEmpty(c.Arguments)), Result: c.Result, Status: status, Success: new(status == capsule.StatusSuccess),
 		DurationMS: int64(math.Round(c.DurationMS)), Timestamp: time.Now(),
 	}
 	if c.Dir != "" {

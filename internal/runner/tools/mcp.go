@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/purser-project/purser/harness"
+	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/hint"
 )
 
@@ -135,7 +136,7 @@ func (s *Set) mcpTool(c *connection, tool *mcp.Tool) *Tool {
 func (s *Set) callMCP(ctx context.Context, c *connection, name string, input json.RawMessage) harness.Result {
 	ctx, cancel := context.WithTimeoutCause(ctx, mcpCallLimit, errTimeout)
 	defer cancel()
-	reply, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: orEmpty(input)})
+	reply, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: agent.OrEmpty(input)})
 	refused, _ := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case err == nil && reply.IsError:

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/purser-project/purser/harness"
+	"github.com/purser-project/purser/internal/agent"
 )
 
 // checker returns a tool's Check. The schema is compiled at the first call. One that cannot
@@ -31,7 +31,7 @@ func checker(tool harness.Tool) func(json.RawMessage) error {
 	return func(input json.RawMessage) error {
 		// A repeated key is refused here, so the gate and the tool cannot read different values.
 		var value any
-		if err := jsonv2.Unmarshal(orEmpty(input), &value); err != nil {
+		if err := jsonv2.Unmarshal(agent.OrEmpty(input), &value); err != nil {
 			return fmt.Errorf("the input of %s is not valid JSON: %w", tool.Name, err)
 		} else if _, ok := value.(map[string]any); !ok {
 			return fmt.Errorf("the input of %s must be a JSON object", tool.Name)
@@ -46,13 +46,6 @@ func checker(tool harness.Tool) func(json.RawMessage) error {
 }
 
 // orEmpty takes no input for an empty one, as some models send it.
-func orEmpty(input json.RawMessage) json.RawMessage {
-	if len(bytes.TrimSpace(input)) == 0 {
-		return json.RawMessage("{}")
-	}
-	return input
-}
-
 // plainly shortens the validator's message, which quotes whole values.
 func plainly(err error) string {
 	text := strings.TrimPrefix(err.Error(), "validating root: ")
