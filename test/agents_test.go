@@ -149,14 +149,14 @@ func TestInstalledHooksSealEveryCall(t *testing.T) {
 func TestAScriptThatAPersonStopsCountsOnce(t *testing.T) {
 	eachRealAgent(t, func(t *testing.T, a realAgent) {
 		a.write(".codex/config.toml", "[projects."+strconv.Quote(a.Project)+"]\ntrust_level = \"trusted\"\n")
-		const prompt, escape = "Fill the till.", "\x1b"
+		const prompt, controlC = "Fill the till.", "\x03" // it interrupts, and typed again it quits
 		for i, c := range []struct{ arguments, see string }{
 			{`{cmd: "touch till.txt", sandbox_permissions: "require_escalated", justification: "for the till"}`, "proceed"},
 			{`{cmd: "echo begun; sleep 600", yield_time_ms: 30000}`, "begun"},
 		} {
 			id := "script" + strconv.Itoa(i)
 			a.PlayAtTerminal(testenv.OneTurn(prompt, testenv.Use(id, "exec", "text(await tools.exec_command("+c.arguments+"));")),
-				[]testenv.Cue{{See: c.see, Type: escape}, {See: "nterrupted", Type: "/exit\r"}}, prompt, "-a", "on-request")
+				[]testenv.Cue{{See: c.see, Type: controlC}}, prompt, "-a", "on-request")
 		}
 		a.Purser("record")
 		var sessions []format.Chain
