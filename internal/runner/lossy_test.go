@@ -19,7 +19,7 @@ import (
 	"github.com/purser-project/purser/internal/testenv"
 )
 
-// lossy stands before a database, and hangs up in place of some of its answers to COMMIT.
+// lossy stands before a database, and hangs up in place of some of its answers that a write has committed.
 func lossy(t *testing.T, address string, losing *atomic.Bool, lost *atomic.Int64) string {
 	const socket = ".s.PGSQL.5432"
 	dir, real := must(os.MkdirTemp("/tmp", "purser-lossy-")), must(url.Parse(address)).Query().Get("host")
@@ -36,7 +36,7 @@ func lossy(t *testing.T, address string, losing *atomic.Bool, lost *atomic.Int64
 		for chunk, wrote := make([]byte, 1<<16), false; ; {
 			n, err := server.Read(chunk)
 			wrote = wrote || bytes.Contains(chunk[:n], []byte("INSERT 0"))
-			if bytes.Contains(chunk[:n], []byte("COMMIT\x00")) {
+			if bytes.Contains(chunk[:n], []byte("Z\x00\x00\x00\x05I")) { // ready, and in no transaction
 				if wrote && losing.Load() && dice.IntN(3) == 0 {
 					lost.Add(1)
 					return

@@ -96,7 +96,7 @@ func (t *turn) prepare() (err error) {
 	t.told = harness.Session{
 		ID: t.session, AgentID: o.Agent.Name, AgentVersion: o.Version, Agent: o.Agent.ForHarness(), Workspace: o.Workspace, Metadata: o.Metadata,
 	}
-	if t.harness, err = t.r.harnessOf(t.alive, &o.Agent); err != nil {
+	if t.harness, err = t.openHarness(); err != nil {
 		return faultOf("harness_unavailable", err)
 	} else if t.wanted.Err() != nil {
 		return errInterrupted
@@ -112,6 +112,20 @@ func (t *turn) prepare() (err error) {
 	}
 	t.clean.scrub = t.tools.Scrub
 	return nil
+}
+
+// openHarness starts the harness, which may hang in its handshake. After an interrupt it is waited
+// for only if it knows the session and so has to be told, and then for leaveTime.
+func (t *turn) openHarness() (harness.Harness, error) {
+	ctx, giveUp := context.WithCancel(t.alive)
+	defer giveUp()
+	var grace time.Duration
+	if t.provisioned {
+		grace = leaveTime
+	}
+	defer context.AfterFunc(t.wanted, func() { time.AfterFunc(grace, giveUp) })()
+	defer context.AfterFunc(t.r.closing, giveUp)()
+	return t.r.harnessOf(ctx, &t.opening.Agent)
 }
 
 func (r *Runner) toolOptions(a *Agent, workspace string) tools.Options {

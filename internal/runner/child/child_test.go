@@ -302,6 +302,37 @@ func TestBadChildEndsItsTurnAndIsGone(t *testing.T) {
 	}
 }
 
+// The handshake's own limit is longer than these tests wait.
+func TestHangingHandshakeIsCutShort(t *testing.T) {
+	interrupt := func(b *bench) {
+		must(b.Post(b.t.Context(), b.session.ID, runner.Post{Event: harness.Event{Type: harness.Interrupt}}))
+		b.want(harness.Status, "interrupted")
+	}
+	for name, c := range map[string]struct {
+		turnsBefore int
+		stop        func(*bench)
+	}{
+		"by an interrupt":                 {0, interrupt},
+		"by an interrupt in a later turn": {1, interrupt},
+		"by the worker's stop":            {0, func(b *bench) { go b.Close() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			args, pids := shell(t, `echo '{"jsonrpc":"2.0","id":'$id',"error":{"code":1}}'`)
+			args[2] = `if [ -e "$0.hang" ]; then echo $$ >"$0.new"; mv "$0.new" "$0.hung"; exec sleep 600; fi; ` + args[2]
+			b := newBench(t, runner.Limits{}, args...)
+			for range c.turnsBefore {
+				b.say("go")
+				b.want(harness.Provision, "sh")
+			}
+			must(0, os.WriteFile(pids+".hang", nil, 0o600))
+			b.say("go")
+			eventually(t, "it hung", func() bool { _, err := os.Stat(pids + ".hung"); return err == nil })
+			c.stop(b)
+			wantGone(t, pids+".hung")
+		})
+	}
+}
+
 func TestChildDiesWithItsHost(t *testing.T) {
 	t.Parallel()
 	args, pids := shell(t, "")
