@@ -91,6 +91,7 @@ type Launch struct {
 	//	URL/taken  {"id": ID} once the agent has the request, with "error": WHY if it refused it
 	URL, Token string
 	Link       Link
+	Sockets    Sockets
 }
 
 // A Link is the core, as a run needs it. It is safe for concurrent use, but not from

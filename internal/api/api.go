@@ -3,6 +3,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -69,4 +70,15 @@ func (p *Problem) ContentType(string) string { return "application/problem+json"
 // Health is the answer of GET /healthz.
 type Health struct {
 	Status string `json:"status" enum:"ok"`
+}
+
+// ErrAway reports that no answer came from a purser server. The request may have arrived.
+var ErrAway = errors.New("cannot be reached")
+
+// Status returns the status with which the server refused a request, or 0.
+func Status(err error) int {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p.Status
+	}
+	return 0
 }

@@ -3,13 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/client"
+	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hook"
 	"github.com/purser-project/purser/internal/voice/link"
 )
@@ -33,51 +34,34 @@ purser.log. With --gate it prints the agent's own form of a refusal to stop a ca
 // runHook handles the command line if it is a hook's. It comes before the tree of
 // commands is built, and never fails: agents take an exit status for an order.
 func (a *app) runHook(args []string) bool {
-	call := hook.Call{Adapters: all.Adapters(), Payload: a.stdin, Stdout: a.stdout}
-	var words []string
-	var door string
-	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "--home" && i+1 < len(args):
-			i++
-			call.Home = args[i]
-		case arg == "--relay" && i+1 < len(args):
-			i++
-			door = args[i]
-		case strings.HasPrefix(arg, "--home="):
-			call.Home = strings.TrimPrefix(arg, "--home=")
-		case arg == "--gate" || arg == "--gate=true":
-			call.Gate = true
-		case arg == "--help" || arg == "-h":
-			return false
-		case !strings.HasPrefix(arg, "-"):
-			words = append(words, arg)
-		}
-	}
-	if len(words) == 0 || words[0] != "hook" {
+	line, ok := hook.ParseLine(args)
+	if !ok {
 		return false
-	}
-	if len(words) == 1 {
+	} else if len(line.Words) == 0 {
 		fmt.Fprintln(a.stderr, "purser: hook needs an agent's name")
 		return true
 	}
-	adapter, err := all.Find(words[1])
-	if err != nil {
+	adapter, err := all.Find(line.Words[0])
+	switch hooker, ok := adapter.(agent.Hooker); {
+	case err != nil:
 		a.warn(err)
-		return true
-	}
-	if door != "" {
-		a.relay(adapter, door, words[2:])
-		return true
-	}
-	if len(words) > 2 {
-		call.Payload = strings.NewReader(words[len(words)-1])
-	}
-	if call.Agent, _ = adapter.(agent.Hooker); call.Agent != nil {
-		debug.SetGCPercent(400) // most calls then end before the first collection
+	case line.Relay != "":
+		a.relay(adapter, line.Relay, line.Words[1:])
+	case ok:
+		call := line.Call(hooker, all.Adapters(), a.stdin, a.stdout)
+		call.Connect = connectHook
 		call.Run(context.Background())
 	}
 	return true
+}
+
+func connectHook(cfg *config.Config, silence time.Duration) (hook.Server, error) {
+	server, err := client.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	server.Patience = silence
+	return server, nil
 }
 
 // relay serves an agent under `purser talk`. Once that has ended there is nobody to tell.

@@ -86,7 +86,7 @@ func (a *app) connectHooks(ctx context.Context, cfg *config.Config, dryRun bool)
 		}
 		cfg = stored
 	}
-	if _, err := hooksToken(ctx, cfg); err != nil && (cfg != stored || !errors.Is(err, client.ErrAway)) {
+	if _, err := hooksToken(ctx, cfg); err != nil && (cfg != stored || !errors.Is(err, api.ErrAway)) {
 		return nil, err
 	}
 	if cfg != stored && !dryRun {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/agent/all"
+	"github.com/purser-project/purser/internal/agent/sockets"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/hook"
@@ -100,7 +101,9 @@ func (a *app) talk(ctx context.Context, f talkFlags, name string, args []string)
 	key := strings.TrimSpace(os.Getenv(voiceKey))
 	_ = os.Unsetenv(voiceKey) // so that no browser, hook or agent inherits it
 	return a.write(ctx, func(cfg *config.Config, l *ledger.Ledger) error {
-		launch := agent.Launch{Machine: cfg.Machine, Program: program, Args: args, Key: key, Env: append(os.Environ(), hook.TalkVariable+"="+cfg.Home)}
+		launch := agent.Launch{
+			Machine: cfg.Machine, Program: program, Args: args, Key: key, Env: append(os.Environ(), hook.TalkVariable+"="+cfg.Home), Sockets: sockets.Web{},
+		}
 		return (&talk{app: a, talkFlags: f, talker: t, cfg: cfg, ledger: l, launch: launch}).run(ctx)
 	})
 }

@@ -70,17 +70,6 @@ func (c *Client) MAC(parts ...string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// ErrAway reports that no answer came from a purser server. The request may have arrived.
-var ErrAway = errors.New("cannot be reached")
-
-// Status returns the status with which the server refused a request, or 0.
-func Status(err error) int {
-	if p, ok := errors.AsType[*api.Problem](err); ok {
-		return p.Status
-	}
-	return 0
-}
-
 // Get reads a route's answer into out.
 func (c *Client) Get(ctx context.Context, path string, query url.Values, out any) error {
 	if len(query) > 0 {
@@ -106,7 +95,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) (err 
 	repeatable := method == http.MethodGet || path == "/v1/writes" || path == "/v1/positions"
 	for try := 0; ; try++ {
 		err = c.try(ctx, method, path, body, out)
-		if status := Status(err); try == 3 || status != http.StatusTooManyRequests && (status != http.StatusServiceUnavailable || !repeatable) {
+		if status := api.Status(err); try == 3 || status != http.StatusTooManyRequests && (status != http.StatusServiceUnavailable || !repeatable) {
 			return err
 		}
 		select {
@@ -179,7 +168,7 @@ func (c *Client) away(cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		why = "it did not answer in time"
 	}
-	return hint.Wrap(fmt.Errorf("the server at %s %w: %s", c.Address, ErrAway, c.hide(why)), "check that it runs, and the network; trying again is safe")
+	return hint.Wrap(fmt.Errorf("the server at %s %w: %s", c.Address, api.ErrAway, c.hide(why)), "check that it runs, and the network; trying again is safe")
 }
 
 // A refused is a problem that is also the error which a local ledger would have given.

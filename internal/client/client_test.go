@@ -52,7 +52,7 @@ func TestTLSNeedsACertificateThatIsTrusted(t *testing.T) {
 		fmt.Fprint(w, "{}")
 	}))
 	defer s.Close()
-	if err := connect(t, s.URL, "").Get(t.Context(), "/v1/me", nil, nil); !errors.Is(err, ErrAway) || heard.Load() != 0 {
+	if err := connect(t, s.URL, "").Get(t.Context(), "/v1/me", nil, nil); !errors.Is(err, api.ErrAway) || heard.Load() != 0 {
 		t.Errorf("a stranger got %d requests: %v", heard.Load(), err)
 	}
 	authority := filepath.Join(t.TempDir(), "ca.pem")
@@ -86,7 +86,7 @@ func TestAnswersThatAreNotPursers(t *testing.T) {
 		s := httptest.NewServer(handle)
 		c := connect(t, s.URL, "")
 		c.Patience = 300 * time.Millisecond
-		if _, err := c.Append(t.Context(), ledger.Write{}); !errors.Is(err, ErrAway) || strings.Contains(err.Error(), token) {
+		if _, err := c.Append(t.Context(), ledger.Write{}); !errors.Is(err, api.ErrAway) || strings.Contains(err.Error(), token) {
 			t.Errorf("%s: %v", name, err)
 		}
 		s.Close()

@@ -32,7 +32,7 @@ func (r *Reader) head() (head api.Head, err error) {
 	log, err := r.snapshot()
 	if err == nil {
 		return log.Head, nil
-	} else if Status(err) == http.StatusForbidden {
+	} else if api.Status(err) == http.StatusForbidden {
 		err = r.c.Get(r.ctx, "/v1/checkpoint", nil, &head)
 	}
 	return head, err

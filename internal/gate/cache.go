@@ -13,7 +13,6 @@ import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/checkout"
-	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/durable"
 	"github.com/purser-project/purser/internal/policy"
 )
@@ -51,7 +50,7 @@ func (c *Client) Fetch(ctx context.Context) (*policy.File, error) {
 	if err := c.Server.Get(ctx, "/v1/policy", nil, &wire); err != nil {
 		return nil, err
 	} else if FileDigest(policyOf(wire)) != wire.Digest {
-		return nil, fmt.Errorf("the policy from %s does not have the digest that came with it", c.Server.Address)
+		return nil, fmt.Errorf("the policy from %s does not have the digest that came with it", c.Config.Server)
 	}
 	if have, _ := c.cached(); have != wire && !c.KeepNothing {
 		if os.MkdirAll(c.Config.CacheDir(), 0o700) != nil || durable.WriteFile(c.cachePath(), agent.Raw(wire), 0o600) != nil {
@@ -96,7 +95,7 @@ func (c *Client) Policies(ctx context.Context) (load func(project string) (*poli
 	ctx, cancel := context.WithTimeout(ctx, Reach)
 	defer cancel()
 	user, err := c.Fetch(ctx)
-	if _, missing := c.cached(); errors.Is(err, client.ErrAway) && missing == nil {
+	if _, missing := c.cached(); errors.Is(err, api.ErrAway) && missing == nil {
 		return c.CachedPolicy, err, nil
 	}
 	return func(project string) (*policy.Policy, error) { return c.withProject(user, project) }, nil, err

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"time"
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/api"
-	"github.com/purser-project/purser/internal/client"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/policy"
@@ -29,12 +27,21 @@ type Judge interface {
 	Decide(ctx context.Context, request Request) Outcome
 }
 
+// A Server is package client's way to one. A hook must be able to do without that package,
+// which needs net/http.
+type Server interface {
+	Get(ctx context.Context, path string, query url.Values, out any) error
+	Post(ctx context.Context, path string, in, out any) error
+	Do(ctx context.Context, method, path string, in, out any) error
+	MAC(parts ...string) string
+}
+
 // A Client is the gate of a server, as a machine whose agents it judges sees it.
 type Client struct {
 	Config   *config.Config
 	Adapters []agent.Adapter
 	// Server is nil if the settings are at fault.
-	Server *client.Client
+	Server Server
 	// Unavailable, if set, is why the server is not to be asked.
 	Unavailable error
 	// KeepNothing leaves the cached policy as it is, for a dry run.
@@ -83,7 +90,7 @@ func (c *Client) Decide(ctx context.Context, request Request) Outcome {
 			return outcomeOf(d)
 		}
 	}
-	if status := client.Status(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
+	if status := api.Status(err); status == 401 || status == 403 {
 		return refuse(err)
 	}
 	r := &ruling{Request: request}
@@ -122,7 +129,7 @@ func (c *Client) ask(ctx context.Context, r *Request, at *origin) (d api.Decisio
 		at.project = *p.Project
 	}
 	if err == nil && d.Verdict == "" {
-		err = fmt.Errorf("what answers at %s gave no verdict", c.Server.Address)
+		err = fmt.Errorf("what answers at %s gave no verdict", c.Config.Server)
 	}
 	return d, err
 }
@@ -171,12 +178,12 @@ func (c *Client) Waiting(ctx context.Context) (holds []*Hold, err error) {
 
 // Hold is [Gate.Hold].
 func (c *Client) Hold(ctx context.Context, id string) (*Hold, error) {
-	return c.hold(ctx, http.MethodGet, id, "", nil)
+	return c.hold(ctx, "GET", id, "", nil)
 }
 
 // Answer is [Gate.Answer], by the token's person.
 func (c *Client) Answer(ctx context.Context, id string, answer Answer) (*Hold, error) {
-	return c.hold(ctx, http.MethodPost, id, "/answer", api.Answer{Approve: &answer.Approve, Note: answer.Note})
+	return c.hold(ctx, "POST", id, "/answer", api.Answer{Approve: &answer.Approve, Note: answer.Note})
 }
 
 func (c *Client) hold(ctx context.Context, method, id, rest string, body any) (*Hold, error) {

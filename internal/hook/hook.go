@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/internal/agent"
-	"github.com/purser-project/purser/internal/client"
+	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger"
@@ -38,6 +38,12 @@ const silence = 3 * time.Second
 // far from the terminal, so a call is held for the page rather than put to the agent's own prompt.
 const TalkVariable = "PURSER_TALK"
 
+// A Server stands in the place of both ledger and gate.
+type Server interface {
+	gate.Server
+	record.Sink
+}
+
 // A Call is one run of the hook. The process must exit when it is over.
 type Call struct {
 	Home     string // as the user named it, or ""
@@ -46,11 +52,14 @@ type Call struct {
 	Gate     bool
 	Payload  io.Reader
 	Stdout   io.Writer
+	// Config is loaded from Home if it is nil.
+	Config *config.Config
+	// Connect is needed if that names a server, which may then be silent for so long in a request.
+	Connect func(cfg *config.Config, silence time.Duration) (Server, error)
 
-	cfg         *config.Config
 	ledger      *ledger.Ledger
-	server      *client.Client // in the ledger's place
-	unavailable error          // why the ledger cannot be used
+	server      Server // in the ledger's place
+	unavailable error  // why the ledger cannot be used
 	answered    bool
 }
 
@@ -62,7 +71,9 @@ func (c *Call) Run(ctx context.Context) {
 			c.log(fmt.Errorf("panic: %v\n%s", failure, debug.Stack()))
 		}
 	}()
-	c.cfg, c.unavailable = config.Load(c.Home)
+	if c.Config == nil {
+		c.Config, c.unavailable = config.Load(c.Home)
+	}
 	payload, err := c.read()
 	// `purser doctor` is calling. A real call is judged all the same, or the variable would switch the gate off.
 	if nonce := os.Getenv("PURSER_PROBE"); nonce != "" && (!c.Gate || string(payload) == "{}") {
@@ -71,7 +82,7 @@ func (c *Call) Run(ctx context.Context) {
 	}
 	var event agent.Event
 	if err == nil {
-		event, err = c.Agent.Event(c.cfg.Machine, payload)
+		event, err = c.Agent.Event(c.Config.Machine, payload)
 	}
 	if err != nil {
 		c.refuse(fmt.Errorf("the request cannot be read: %w", err))
@@ -87,7 +98,7 @@ func (c *Call) Run(ctx context.Context) {
 	c.markFired()
 	if event.Starts && c.Gate && event.Session != "" {
 		err := c.gate(ctx).Begin(ctx, c.Agent.Info().Name, event.Session, event.Dir)
-		if c.log(err); errors.Is(err, client.ErrAway) {
+		if c.log(err); errors.Is(err, api.ErrAway) {
 			return
 		}
 	}
@@ -96,7 +107,7 @@ func (c *Call) Run(ctx context.Context) {
 	}
 	if c.ledger != nil {
 		c.log(c.ledger.Leave())
-		if event.Ends && len(c.cfg.Witnesses) > 0 {
+		if event.Ends && len(c.Config.Witnesses) > 0 {
 			c.log(c.witness())
 		}
 	}
@@ -107,7 +118,7 @@ func (c *Call) read() ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.cfg == nil:
+	case c.Config == nil:
 		return nil, c.unavailable
 	case len(payload) > MaxPayload:
 		return nil, errors.New("it has over 64 MiB")
@@ -118,12 +129,10 @@ func (c *Call) read() ([]byte, error) {
 func (c *Call) open(ctx context.Context) error {
 	switch {
 	case c.ledger != nil || c.server != nil || c.unavailable != nil:
-	case !c.cfg.Remote():
-		c.ledger, c.unavailable = ledger.Open(ctx, c.cfg.Home, c.cfg.DB)
+	case !c.Config.Remote():
+		c.ledger, c.unavailable = ledger.Open(ctx, c.Config.Home, c.Config.DB)
 	default:
-		if c.server, c.unavailable = client.New(c.cfg); c.server != nil {
-			c.server.Patience = silence
-		}
+		c.server, c.unavailable = c.Connect(c.Config, silence)
 	}
 	return c.unavailable
 }
@@ -132,15 +141,15 @@ func (c *Call) gate(ctx context.Context) gate.Judge {
 	ctx, cancel := context.WithTimeout(ctx, gate.Patience)
 	defer cancel()
 	err := c.open(ctx)
-	if c.cfg.Remote() {
-		return &gate.Client{Config: c.cfg, Adapters: c.Adapters, Server: c.server, Unavailable: err}
+	if c.Config.Remote() {
+		return &gate.Client{Config: c.Config, Adapters: c.Adapters, Server: c.server, Unavailable: err}
 	}
-	return &gate.Gate{Config: c.cfg, Adapters: c.Adapters, Ledger: c.ledger, Unavailable: err}
+	return &gate.Gate{Config: c.Config, Adapters: c.Adapters, Ledger: c.ledger, Unavailable: err}
 }
 
 func (c *Call) decide(ctx context.Context, event agent.Event) {
 	if talk, err := os.Stat(os.Getenv(TalkVariable)); err == nil {
-		home, _ := os.Stat(c.cfg.Home)
+		home, _ := os.Stat(c.Config.Home)
 		event.Call.CanAsk = event.Call.CanAsk && !os.SameFile(talk, home)
 	}
 	outcome := c.gate(ctx).Decide(ctx, gate.Request{Agent: c.Agent.Info().Name, Session: event.Session, Dir: event.Dir, Call: *event.Call})
@@ -176,7 +185,7 @@ func (c *Call) reply(answer agent.Answer) {
 }
 
 func (c *Call) record(ctx context.Context, event agent.Event) error {
-	if c.cfg.Excluded(event.Dir) {
+	if c.Config.Excluded(event.Dir) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
@@ -195,7 +204,7 @@ func (c *Call) record(ctx context.Context, event agent.Event) error {
 	if c.server != nil {
 		sink = c.server
 	}
-	recorder, err := record.New(c.cfg, sink)
+	recorder, err := record.New(c.Config, sink)
 	if err != nil {
 		return err
 	}

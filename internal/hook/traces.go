@@ -18,8 +18,8 @@ import (
 const maxLog = 1 << 20
 
 func (c *Call) log(err error) {
-	if err != nil && c.cfg != nil {
-		Log(c.cfg, c.Agent.Info().Name, err)
+	if err != nil && c.Config != nil {
+		Log(c.Config, c.Agent.Info().Name, err)
 	}
 }
 
@@ -40,7 +40,7 @@ func Log(cfg *config.Config, name string, err error) {
 func firedPath(home, agent string) string { return filepath.Join(home, "fired", agent) }
 
 func (c *Call) markFired() {
-	path, now := firedPath(c.cfg.Home, c.Agent.Info().Name), time.Now()
+	path, now := firedPath(c.Config.Home, c.Agent.Info().Name), time.Now()
 	if os.Chtimes(path, now, now) != nil {
 		_ = os.MkdirAll(filepath.Dir(path), 0o700)
 		_ = os.WriteFile(path, nil, 0o600)

@@ -11,7 +11,7 @@ import (
 func (c *Call) witness() error {
 	program, err := os.Executable()
 	if err == nil {
-		cmd := exec.Command(program, "--home", c.cfg.Home, "checkpoint", "--witnesses", "--log-errors")
+		cmd := exec.Command(program, "--home", c.Config.Home, "checkpoint", "--witnesses", "--log-errors")
 		cmd.SysProcAttr = detached()
 		if err = cmd.Start(); err == nil {
 			return cmd.Process.Release()

@@ -134,8 +134,10 @@ func (b *books) gate() gate.Judge {
 		err = b.begin()
 	}
 	switch {
-	case b.Config.Remote():
+	case b.client != nil:
 		return &gate.Client{Config: b.Config, Adapters: b.Adapters, Server: b.client, Unavailable: err}
+	case b.Config.Remote():
+		return &gate.Client{Config: b.Config, Adapters: b.Adapters, Unavailable: err}
 	case err != nil:
 		return &gate.Gate{Config: b.Config, Adapters: b.Adapters, Unavailable: err}
 	}

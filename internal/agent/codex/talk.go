@@ -57,7 +57,7 @@ func (a Adapter) Launch(ctx context.Context, l agent.Launch) (agent.Run, error) 
 	if err != nil {
 		return nil, err
 	}
-	bridge, err := appserver.Listen(server.URL, token, func(t appserver.Thread) { l.Link.Observe(opened(t)) })
+	bridge, err := appserver.Listen(l.Sockets, server.URL, token, func(t appserver.Thread) { l.Link.Observe(opened(t)) })
 	if err != nil {
 		server.Stop()
 		return nil, err

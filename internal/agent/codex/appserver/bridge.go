@@ -2,16 +2,14 @@ package appserver
 
 import (
 	"context"
-	"crypto/subtle"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"net"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/internal/agent"
@@ -35,7 +33,8 @@ type Bridge struct {
 	server, token string
 	opened        func(Thread)
 	patience      time.Duration
-	http          *http.Server
+	sockets       agent.Sockets
+	listener      io.Closer
 	closing       context.Context
 	stop          context.CancelFunc
 
@@ -50,7 +49,7 @@ type Bridge struct {
 
 // A connection is one of the terminal's.
 type connection struct {
-	server *websocket.Conn
+	server agent.Socket
 	ended  <-chan struct{}
 	// By JSON-RPC id, under the bridge's lock: the terminal's requests that open a thread, and ours.
 	opening map[string]string
@@ -80,18 +79,17 @@ type message struct {
 
 // Listen serves the terminal on loopback. opened is called before the terminal or the server
 // can act in a thread that has become the current one.
-func Listen(server, token string, opened func(Thread)) (*Bridge, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
+func Listen(sockets agent.Sockets, server, token string, opened func(Thread)) (*Bridge, error) {
 	b := &Bridge{
-		URL: "ws://" + listener.Addr().String(), server: server, token: token, opened: opened, patience: 45 * time.Second,
+		sockets: sockets, server: server, token: token, opened: opened, patience: 45 * time.Second,
 		threads: map[string]Thread{}, turns: map[string]string{}, changed: make(chan struct{}),
 	}
 	b.closing, b.stop = context.WithCancel(context.Background())
-	b.http = &http.Server{Handler: http.HandlerFunc(b.serve), ReadHeaderTimeout: time.Minute}
-	go b.http.Serve(listener) //nolint:errcheck // it ends with Close
+	var err error
+	if b.URL, b.listener, err = sockets.Listen(token, b.serve); err != nil {
+		b.stop()
+		return nil, err
+	}
 	return b, nil
 }
 
@@ -99,7 +97,7 @@ func Listen(server, token string, opened func(Thread)) (*Bridge, error) {
 // with them, where no one could see the work or answer a question.
 func (b *Bridge) Close() error {
 	b.stop()
-	b.http.Close()
+	b.listener.Close()
 	b.mu.Lock()
 	turns := maps.Clone(b.turns)
 	clear(b.turns)
@@ -109,19 +107,18 @@ func (b *Bridge) Close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	server, err := b.dial(ctx)
+	server, err := b.sockets.Dial(ctx, b.server, b.token)
 	if err != nil {
 		return fmt.Errorf("interrupting Codex's turn: %w", err)
 	}
-	defer server.CloseNow() //nolint:errcheck // nothing is left to say
-	server.SetReadLimit(-1)
+	defer server.Close()
 	// A refusal will do as an answer: the turn may have ended meanwhile.
 	ask := func(method string, params any) {
-		err = server.Write(ctx, websocket.MessageText, agent.Raw(map[string]any{"id": 1, "method": method, "params": params}))
+		err = server.Write(ctx, agent.Raw(map[string]any{"id": 1, "method": method, "params": params}), false)
 		for answered := false; err == nil && !answered; {
 			var data []byte
 			var m message
-			_, data, err = server.Read(ctx)
+			data, _, err = server.Read(ctx)
 			answered = jsonl.Decode(data, &m) == nil && m.Method == ""
 		}
 	}
@@ -135,42 +132,30 @@ func (b *Bridge) Close() error {
 	return nil
 }
 
-func (b *Bridge) dial(ctx context.Context) (*websocket.Conn, error) {
-	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + b.token}}}
-	server, _, err := websocket.Dial(ctx, b.server, options) //nolint:bodyclose // Dial has
-	return server, err
-}
-
-func (b *Bridge) serve(w http.ResponseWriter, r *http.Request) {
-	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+b.token)) != 1 {
-		http.Error(w, "wrong token", http.StatusUnauthorized)
-		return
-	}
+func (b *Bridge) serve(accept func() (agent.Socket, error)) error {
 	ctx, end := context.WithCancel(b.closing)
 	defer end()
-	server, err := b.dial(ctx)
+	server, err := b.sockets.Dial(ctx, b.server, b.token)
 	if err != nil {
-		http.Error(w, "the app server is gone", http.StatusBadGateway)
-		return
+		return errors.New("the app server is gone")
 	}
-	defer server.CloseNow() //nolint:errcheck // nothing is left to say
-	terminal, err := websocket.Accept(w, r, nil)
+	defer server.Close()
+	terminal, err := accept()
 	if err != nil {
-		return
+		return err
 	}
-	defer terminal.CloseNow() //nolint:errcheck // nothing is left to say
+	defer terminal.Close()
 	c := &connection{server: server, ended: ctx.Done(), opening: map[string]string{}, waiting: map[string]chan<- *failure{}}
-	pass := func(from, to *websocket.Conn, read func(*connection, *message) (forward bool)) {
+	pass := func(from, to agent.Socket, read func(*connection, *message) (forward bool)) {
 		defer end()
-		from.SetReadLimit(-1) // the two have their own
 		for {
-			kind, data, err := from.Read(ctx)
+			data, binary, err := from.Read(ctx)
 			if err != nil {
 				return
 			}
 			var m message
 			_ = jsonl.Decode(data, &m) // what has another shape is not for us
-			if read(c, &m) && to.Write(ctx, kind, data) != nil {
+			if read(c, &m) && to.Write(ctx, data, binary) != nil {
 				return
 			}
 		}
@@ -184,6 +169,7 @@ func (b *Bridge) serve(w http.ResponseWriter, r *http.Request) {
 	if b.via == c {
 		b.via = nil
 	}
+	return nil
 }
 
 func (b *Bridge) fromTerminal(c *connection, m *message) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/agent/sockets"
 )
 
 // A bench plays both the terminal and the server, for faults that the real ones do not have on demand.
@@ -34,7 +35,7 @@ func newBench(t *testing.T) *bench {
 		}
 	}))
 	var err error
-	if b.Bridge, err = Listen(server.URL, "token", func(thread Thread) { b.opened <- thread }); err != nil {
+	if b.Bridge, err = Listen(sockets.Web{}, server.URL, "token", func(thread Thread) { b.opened <- thread }); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/internal/agent"
@@ -111,7 +110,7 @@ func (b *Bridge) call(ctx context.Context, c *connection, method string, params 
 	b.mu.Unlock()
 	data := agent.Raw(map[string]any{"id": jsontext.Value(id), "method": method, "params": params})
 	// Not under ctx: a write that is cut short would close the terminal's connection.
-	go c.server.Write(b.closing, websocket.MessageText, data) //nolint:errcheck // it ends the connection
+	go c.server.Write(b.closing, data, false) //nolint:errcheck // it ends the connection
 	var f *failure
 	select {
 	case f = <-answer:
