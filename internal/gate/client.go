@@ -135,20 +135,9 @@ func (c *Client) ask(ctx context.Context, r *Request, at *origin) (d api.Decisio
 }
 
 func (c *Client) place(dir string, at origin) (*api.Place, error) {
-	told, err := Describe(c.Config, c.Adapters, dir, at.project)
+	told, err := describe(c.Config, machinePlace(c.Config, c.Adapters), at.project)
 	told.Excluded, told.Redact = slices.ContainsFunc([]string{dir, at.project, at.first}, c.Config.Excluded), c.Config.Redact
 	told.User, told.Host = identity()
-	return told, err
-}
-
-// Describe returns what this machine's disk says of a call's place.
-func Describe(cfg *config.Config, adapters []agent.Adapter, dir, project string) (*api.Place, error) {
-	here := PlaceOf(cfg, adapters, dir, project)
-	told := &api.Place{Project: project, Worktrees: here.Worktrees, Home: here.Home, Gate: here.Gate, GateNames: here.GateNames, Scratch: here.Scratch}
-	own, err := projectPolicy(project, cfg.PolicyPath())
-	if own != nil {
-		told.ProjectPolicy = string(own.Text)
-	}
 	return told, err
 }
 

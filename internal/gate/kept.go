@@ -36,7 +36,7 @@ func (k *kept) policy(userDigest string, user, project *policy.File) (p *policy.
 }
 
 func (g *Gate) ownPlace() policy.Place {
-	g.kept.placed.Do(func() { g.kept.place = PlaceOf(g.Config, g.Adapters, "", "") })
+	g.kept.placed.Do(func() { g.kept.place = machinePlace(g.Config, g.Adapters) })
 	return g.kept.place
 }
 

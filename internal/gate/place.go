@@ -1,12 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/api"
 	"github.com/purser-project/purser/internal/checkout"
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/policy"
@@ -17,10 +19,32 @@ import (
 // PlaceOf returns the place of a call that is made in dir. The hook settings of every
 // adapter count as the gate itself, whichever agent makes the call.
 func PlaceOf(cfg *config.Config, adapters []agent.Adapter, dir, project string) policy.Place {
-	at := policy.Place{Dir: dir, Project: project, Home: cfg.Machine.Home, Gate: []string{cfg.Home}, Worktrees: checkout.Worktrees(project)}
-	if project == "" {
-		at.Project = cfg.Machine.Home // which a policy takes for no project
+	at := machinePlace(cfg, adapters)
+	at.Dir, at.Worktrees = dir, checkout.Worktrees(project)
+	at.Project = cmp.Or(project, at.Home) // a policy takes the home for no project
+	return at
+}
+
+// Describe returns what this machine's disk says of a call in a project, for a [Remote].
+func (g *Gate) Describe(project string) (*api.Place, error) {
+	return describe(g.Config, g.ownPlace(), project)
+}
+
+func describe(cfg *config.Config, here policy.Place, project string) (*api.Place, error) {
+	told := &api.Place{
+		Project: project, Worktrees: checkout.Worktrees(project),
+		Home: here.Home, Gate: here.Gate, GateNames: here.GateNames, Scratch: here.Scratch,
 	}
+	own, err := projectPolicy(project, cfg.PolicyPath())
+	if own != nil {
+		told.ProjectPolicy = string(own.Text)
+	}
+	return told, err
+}
+
+// machinePlace is the part of a place that is the same for every call.
+func machinePlace(cfg *config.Config, adapters []agent.Adapter) policy.Place {
+	at := policy.Place{Home: cfg.Machine.Home, Gate: []string{cfg.Home}}
 	if filepath.IsAbs(cfg.DB) {
 		at.Gate = append(at.Gate, cfg.DB, cfg.DB+"-wal")
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"unsafe"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/hint"
@@ -36,7 +35,7 @@ func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) 
 		if err != nil {
 			return err
 		}
-		r := &request{drafter: drafter, writes: writes, drafts: drafts, done: make(chan struct{})}
+		r := &request{drafter: drafter, ctx: ctx, writes: writes, drafts: drafts, done: make(chan struct{})}
 		if err = l.commit(ctx, r); err == nil {
 			results = r.results
 			l.sequencer.wake()
@@ -198,62 +197,6 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	c.Add(c.added)
 	result.Sealed, result.Added = c.Length-length, c.added
 	return result, a.applySwaps(swaps)
-}
-
-const insertCapsule = "INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
-
-// store signs the rows on the other cores while this one inserts them.
-func (a *appender) store() error {
-	const chunk = 32
-	key := a.keys.Capsule()
-	done := make([]chan struct{}, (len(a.rows)+chunk-1)/chunk)
-	for i := range done {
-		done[i] = make(chan struct{})
-	}
-	part := func(i int) []row { return a.rows[i*chunk : min((i+1)*chunk, len(a.rows))] }
-	sign := func(i int) {
-		for j, rows := 0, part(i); j < len(rows); j++ {
-			rows[j].Sign(key, a.now)
-		}
-		close(done[i])
-	}
-	if len(a.rows) <= 2 { // waking another core would take longer
-		parallel(len(done), sign)
-	} else {
-		go parallel(len(done), sign)
-	}
-	first, numbered := a.log.Size, a.log.LedgerID != ""
-	if numbered {
-		if err := a.log.extend(a.tx, a.rows, a.keys); err != nil {
-			return err
-		}
-	}
-	if err := a.marks.flush(); err != nil {
-		return err
-	}
-	for _, c := range a.chains {
-		if err := c.save(); err != nil {
-			return err
-		}
-	}
-	args := make([]db.Args, 0, chunk)
-	for i := range done {
-		<-done[i]
-		args = args[:0]
-		for j, rows := 0, part(i); j < len(rows); j++ {
-			r := &rows[j]
-			text := unsafe.String(unsafe.SliceData(r.Canonical), len(r.Canonical)) // it never changes again
-			var leaf any
-			if numbered {
-				leaf = first + int64(i*chunk+j)
-			}
-			args = append(args, db.Args{leaf, r.chain.ID, r.sequence, string(r.kind), r.at, r.Hash, r.Signature, text})
-		}
-		if err := a.tx.Exec(insertCapsule, args...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // body encodes one of format's shapes, which cannot fail.

@@ -38,7 +38,7 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 			stored.ID = r.Int(0)
 			return nil
 		}, db.Args{agent, session})
-		a.marks.empty[stored.ID] = true
+		a.marks.whole[stored.ID] = true
 	}
 	if err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ const (
 
 type request struct {
 	drafter
+	ctx    context.Context
 	writes []Write
 	drafts [][]*draft
 
@@ -105,6 +106,15 @@ func (l *line) take() []*request {
 	return group
 }
 
+func (l *line) first() *request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.waiting) == 0 {
+		return nil
+	}
+	return l.waiting[0]
+}
+
 func (l *line) idle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -126,9 +136,14 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 				<-lanes
 				lanes = nil
 			} else if l.sequencer != nil { // a database may never answer, and ctx must still count
-				go l.lead(context.WithoutCancel(ctx), r)
+				go func() {
+					l.lead(context.WithoutCancel(ctx), r)
+					<-l.line.lanes
+				}()
+			} else if l.lead(ctx, r); l.line.first() != nil {
+				go l.drain()
 			} else {
-				l.lead(ctx, r)
+				<-lanes
 			}
 		case <-cancelled:
 			if l.line.has(r, true) || l.sequencer != nil {
@@ -144,9 +159,17 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 	}
 }
 
-// lead runs one transaction for those who wait once it has begun.
+// drain keeps the lane for as long as anyone waits. A waiter that was woken to take it would
+// first queue behind all whom the last commit had answered, with the store idle meanwhile.
+func (l *Ledger) drain() {
+	for r := l.line.first(); r != nil; r = l.line.first() {
+		l.lead(r.ctx, r)
+	}
+	<-l.line.lanes
+}
+
+// lead runs one transaction for those who wait once it has begun. The caller has a lane.
 func (l *Ledger) lead(ctx context.Context, leader *request) {
-	defer func() { <-l.line.lanes }()
 	if l.sequencer != nil { // SQLite bounds its own waits
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Minute)

@@ -42,12 +42,8 @@ func (l *log) sign(set *keys.Set) string {
 	return format.Checkpoint{Origin: format.LogOrigin(l.LedgerID), Size: l.frontier.Size, Root: l.frontier.Root()}.Sign(set.Log())
 }
 
-// extend adds a leaf for each row, and signs the new head.
-func (l *log) extend(tx db.Tx, rows []row, set *keys.Set) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	var nodes []db.Args
+// extend adds a leaf for each row, and signs the new head. It returns the new nodes to keep.
+func (l *log) extend(rows []row, set *keys.Set) (nodes []db.Args) {
 	for i := range rows {
 		r := &rows[i]
 		l.frontier.Add(format.LeafHash(r.chain.Agent, r.chain.Session, r.sequence, r.Hash), func(level int, index int64, hash tlog.Hash) {
@@ -56,12 +52,16 @@ func (l *log) extend(tx db.Tx, rows []row, set *keys.Set) error {
 			}
 		})
 	}
+	l.Size, l.Frontier, l.Checkpoint = l.frontier.Size, l.frontier.Bytes(), l.sign(set)
+	return nodes
+}
+
+func (l *log) save(tx db.Tx, nodes []db.Args) error {
 	if len(nodes) > 0 {
 		if err := tx.Exec("INSERT INTO nodes (id, hash) VALUES ($1, $2)", nodes...); err != nil {
 			return err
 		}
 	}
-	l.Size, l.Frontier, l.Checkpoint = l.frontier.Size, l.frontier.Bytes(), l.sign(set)
 	return tx.Exec("UPDATE log SET ledger_id = $1, size = $2, frontier = $3, checkpoint = $4, signer = $5",
 		db.Args{l.LedgerID, l.Size, l.Frontier, l.Checkpoint, l.Signer})
 }

@@ -92,12 +92,12 @@ type marks struct {
 	tx    db.Tx
 	known map[markKey]*mark // nil for one that is known to be absent
 	dirty map[markKey]bool
-	empty map[int64]bool // scopes that began in this transaction
+	whole map[int64]bool // scopes of which known has every mark
 	err   error
 }
 
 func newMarks(tx db.Tx) *marks {
-	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, empty: map[int64]bool{}}
+	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, whole: map[int64]bool{}}
 }
 
 const (
@@ -109,7 +109,7 @@ const (
 // lacking notes as absent the marks that are not known, and returns how to ask for them.
 func (s *marks) lacking(keys []markKey) (missing []markKey, args []db.Args) {
 	for _, key := range keys {
-		if _, ok := s.known[key]; !ok && !s.empty[key.scope] {
+		if _, ok := s.known[key]; !ok && !s.whole[key.scope] {
 			s.known[key] = nil
 			missing, args = append(missing, key), append(args, db.Args{key.scope, key.digest[:]})
 		}

@@ -17,6 +17,7 @@ type memory struct {
 	log    format.Log
 	chains map[[2]string]*chain
 	marks  map[markKey]*mark
+	whole  map[int64]bool   // chains that it has seen begin, and so has all the marks of
 	leases map[string]int64 // the registers' versions
 }
 
@@ -29,9 +30,9 @@ func (a *appender) recall(m *memory) error {
 	}
 	turn, err := sole.Turn()
 	if m == nil || m.turn+1 != turn || len(m.chains)+len(m.marks)+len(m.leases) > memoryLimit {
-		m = &memory{chains: map[[2]string]*chain{}, marks: a.marks.known, leases: map[string]int64{}}
+		m = &memory{chains: map[[2]string]*chain{}, marks: a.marks.known, whole: a.marks.whole, leases: map[string]int64{}}
 	}
-	m.turn, a.memory, a.marks.known = turn, m, m.marks
+	m.turn, a.memory, a.marks.known, a.marks.whole = turn, m, m.marks, m.whole
 	return err
 }
 

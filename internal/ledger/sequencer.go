@@ -133,7 +133,7 @@ func (a *appender) sequence() (int, error) {
 			WHERE chain = c AND sequence = s`, db.Args{head.Size, chains, sequences})
 	}
 	if err == nil {
-		err = a.log.extend(a.tx, rows, a.keys)
+		err = a.log.save(a.tx, a.log.extend(rows, a.keys))
 	}
 	return len(rows), err
 }

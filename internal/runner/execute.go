@@ -172,7 +172,7 @@ func (x *execution) ask() (leave bool, err error) {
 	}
 	var outcome gate.Outcome
 	dir := x.opening.Workspace
-	place, err := gate.Describe(x.r.Config, x.r.Adapters, dir, checkout.Project(dir, x.r.Config.Machine.Home))
+	place, err := x.r.gate.Describe(checkout.Project(dir, x.r.Config.Machine.Home))
 	if err != nil {
 		return false, x.refuse(failure(harness.PermissionDenied, "%s", gate.Refusal(err)))
 	}
@@ -187,7 +187,7 @@ func (x *execution) ask() (leave bool, err error) {
 		}
 		outcome = x.r.gate.Decide(context.WithoutCancel(x.alive), request)
 		if moved, ok := errors.AsType[*gate.OtherProjectError](outcome.Unsealed); ok { // a repository has appeared above it
-			if request.Remote.Place, err = gate.Describe(x.r.Config, x.r.Adapters, dir, moved.Project); err != nil {
+			if request.Remote.Place, err = x.r.gate.Describe(moved.Project); err != nil {
 				return err
 			}
 			outcome = x.r.gate.Decide(context.WithoutCancel(x.alive), request)

@@ -25,7 +25,7 @@ func (s *Server) judge(ctx context.Context, request gate.Request) (o gate.Outcom
 	project := checkout.Project(request.Dir, s.Config.Machine.Home)
 	for range 2 {
 		var err error
-		if request.Remote.Place, err = gate.Describe(s.Config, s.Adapters, request.Dir, project); err != nil {
+		if request.Remote.Place, err = s.gate.Describe(project); err != nil {
 			return gate.Outcome{Decision: policy.Decision{Verdict: policy.Deny}, Message: gate.Refusal(err), Unsealed: err}
 		}
 		o = s.gate.Decide(ctx, request)

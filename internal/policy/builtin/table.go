@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/purser-project/purser/internal/memo"
 )
 
 // entry gives an effect to some uses of some programs.
@@ -29,24 +31,39 @@ const furthest = 32
 // lookUp returns the effect of the first entry that matches, and whether the
 // program is listed as a package manager.
 func (c *command) lookUp() (e effect, listed bool) {
-	name := strings.TrimSuffix(c.name, ".sh")
-	for _, table := range [...][]entry{dataTools[:], cloudTools[:], systemTools[:], packageTools[:]} {
-		for i := range table {
-			if !in(name, table[i].programs) {
-				continue
-			}
-			listed = listed || table[i].effect == install || table[i].effect == uninstall // any word may be a package's name
-			for form := range strings.SplitSeq(table[i].uses, ",") {
-				if c.fits(strings.Fields(form)) {
-					if table[i].effect == dropData && c.inTestEnvironment() {
-						return harmless, true
-					}
-					return table[i].effect, true
+	for _, found := range entriesFor(strings.TrimSuffix(c.name, ".sh")) {
+		listed = listed || found.effect == install || found.effect == uninstall // any word may be a package's name
+		for form := range strings.SplitSeq(found.uses, ",") {
+			if c.fits(strings.Fields(form)) {
+				if found.effect == dropData && c.inTestEnvironment() {
+					return harmless, true
 				}
+				return found.effect, true
 			}
 		}
 	}
 	return harmless, listed
+}
+
+// byProgram fills as programs are met, as a hook meets too few to pay for a whole index.
+var byProgram memo.Map[string, []*entry]
+
+func entriesFor(program string) []*entry {
+	found, ok := byProgram.Get(program)
+	if ok {
+		return found
+	}
+	for _, table := range [...][]entry{dataTools[:], cloudTools[:], systemTools[:], packageTools[:]} {
+		for i := range table {
+			if in(program, table[i].programs) {
+				found = append(found, &table[i])
+			}
+		}
+	}
+	if len(program) <= 64 {
+		byProgram.Put(strings.Clone(program), found, 1024)
+	}
+	return found
 }
 
 // inTestEnvironment reports whether a framework's own variable points it at its test

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/purser-project/purser/internal/policy/shell"
 )
@@ -36,7 +37,9 @@ type Map struct {
 	Dir, Project, Home string
 	Windows            bool
 
-	gate, gateNames, scratch, projects []string
+	gateNames, projects []string
+	// These lists are long, and many calls name no path.
+	gate, scratch func() []string
 }
 
 // NewMap prepares a Place for questions.
@@ -46,7 +49,8 @@ func NewMap(p Place) *Map {
 		m.Home = m.Resolve("/", p.Home)
 	}
 	m.Dir = m.Resolve("/", cmp.Or(p.Dir, p.Project, m.Home))
-	resolve := func(names []string) (paths []string) {
+	resolve := func(names []string) []string {
+		paths := make([]string, 0, len(names)+1)
 		for _, name := range names {
 			if name != "" {
 				paths = append(paths, m.Resolve("/", name))
@@ -55,8 +59,8 @@ func NewMap(p Place) *Map {
 		return paths
 	}
 	tooWide := func(dir string) bool { return Within(m.Home, dir) }
-	m.gate = append(resolve(p.Gate), m.Home+"/.purser")
-	m.scratch = slices.DeleteFunc(resolve(p.Scratch), tooWide)
+	m.gate = sync.OnceValue(func() []string { return append(resolve(p.Gate), m.Home+"/.purser") })
+	m.scratch = sync.OnceValue(func() []string { return slices.DeleteFunc(resolve(p.Scratch), tooWide) })
 	if project := m.Resolve("/", cmp.Or(p.Project, m.Dir)); !tooWide(project) {
 		m.Project = project
 	}

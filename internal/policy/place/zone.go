@@ -103,7 +103,7 @@ func deviceZone(name string) Zone {
 
 // inScratch returns the scratch entry that holds name, or "".
 func (m *Map) inScratch(name string) string {
-	for _, dir := range m.scratch {
+	for _, dir := range m.scratch() {
 		// A shared temporary folder is no more disposable for being listed.
 		if rest, ok := under(dir, name, false); ok && (rest != "" || SystemZone(name) != TempRoot) {
 			return dir
@@ -166,7 +166,7 @@ func matches(pattern, name string) bool {
 // gate. With tree, a folder that holds such a part counts too.
 func (m *Map) IsGate(name string, tree bool) bool {
 	scratch := m.inScratch(name)
-	for _, entry := range m.gate {
+	for _, entry := range m.gate() {
 		if _, inside := under(entry, name, true); inside && (scratch == entry || !Within(scratch, entry)) {
 			return true
 		}
@@ -210,7 +210,7 @@ func hasEnding(name, ending string) bool {
 // With tree, the read takes in everything under the path.
 func (m *Map) IsGateKey(name string, tree bool) bool {
 	scratch := m.inScratch(name)
-	for _, entry := range m.gate {
+	for _, entry := range m.gate() {
 		rest, inside := under(entry, name, true)
 		if !inside || scratch != entry && Within(scratch, entry) {
 			continue
