@@ -16,10 +16,19 @@ import (
 type chain struct {
 	format.Chain
 	a      *appender
-	saved  int64                // its stored length
+	saved  stamp
 	added  format.Totals        // by the current write
 	quotes map[uuid.UUID]string // of prompts, by their capsules' ids
 }
+
+// A stamp is what tells whether a chain's stored row, and its entry in the index by time, are out of date.
+type stamp struct{ length, tick int64 }
+
+func stampOf(c *format.Chain) stamp { return stamp{c.Length, tickOf(c.EndedAt.UnixMicro())} }
+
+// tickOf returns the tenth of a second that a time falls in. Chains are indexed by that of their
+// end, so that most appends of a burst leave the index alone.
+func tickOf(micros int64) int64 { return micros / 100_000 }
 
 func (a *appender) chain(agent, session string) (*chain, error) {
 	if c := a.chains[[2]string{agent, session}]; c != nil {
@@ -47,27 +56,35 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 }
 
 func (a *appender) open(stored format.Chain) *chain {
-	c := &chain{Chain: stored, a: a, saved: stored.Length, quotes: map[uuid.UUID]string{}}
+	c := &chain{Chain: stored, a: a, saved: stampOf(&stored), quotes: map[uuid.UUID]string{}}
 	a.chains[[2]string{c.Agent, c.Session}] = c
 	return c
 }
 
-const updateChain = `UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
+const (
+	setChain = `UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
 	ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
-	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20 WHERE id = $1`
+	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20`
+	updateChain = setChain + ", tick = $21 WHERE id = $1"
+)
 
 func (c *chain) save() error {
-	switch c.Length {
+	now := stampOf(&c.Chain)
+	switch now.length {
 	case 0: // its only write met a conflict
 		return c.a.tx.Exec("DELETE FROM chains WHERE id = $1", db.Args{c.ID})
-	case c.saved:
+	case c.saved.length:
 		return nil
 	}
-	return c.a.tx.Exec(updateChain, db.Args{
+	args := db.Args{
 		c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
 		c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
-		c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite,
-	})
+		c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, now.tick,
+	}
+	if _, sole := c.a.tx.(db.Sole); sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry
+		return c.a.tx.Exec(setChain+" WHERE id = $1", args[:len(args)-1])
+	}
+	return c.a.tx.Exec(updateChain, args)
 }
 
 func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }

@@ -40,7 +40,7 @@ func (r *Reader) CopyTo(ctx context.Context, location string, progress func(caps
 		}
 		var capsules int64
 		for _, table := range [][2]string{
-			{"log", "ledger_id, size, frontier, checkpoint, signer"}, {"nodes", "id, hash"}, {"chains", chainColumns},
+			{"log", "ledger_id, size, frontier, checkpoint, signer"}, {"nodes", "id, hash"}, {"chains", chainColumns + ", tick"},
 			{"capsules", rowColumns}, {"marks", "scope, digest, value"}, {"registers", "name, version, value"},
 		} {
 			var places []string

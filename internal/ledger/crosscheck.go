@@ -84,17 +84,18 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 	return m, nil
 }
 
-// decisionOn finds the decision on the call m, and claims it once the call has ended.
+// decisionOn finds the decision on the call m, and claims it: at once if it names the call,
+// and else once the call has ended.
 func (c *chain) decisionOn(d *draft, m mark) (mark, bool) {
 	if c.GatedAt.IsZero() || m.has(copied) {
 		return mark{}, false
 	}
 	name := digestOf("decision", d.callID())
 	decision, found := c.a.marks.get(c.mark(name))
-	if !m.has(toldCall) || !m.has(toldResult) {
+	if !m.has(toldCall) {
 		return decision, found
 	}
-	if !found && m.print != "" {
+	if !found && m.has(toldResult) && m.print != "" {
 		// A refused call may be missing from the transcript, so one that ran takes the
 		// oldest decision that let it, and only then the oldest of any kind.
 		for _, entry := range c.queue(m.print) {
@@ -108,7 +109,10 @@ func (c *chain) decisionOn(d *draft, m mark) (mark, bool) {
 		}
 	}
 	if found && decision.print != "" {
-		c.setQueue(decision.print, slices.DeleteFunc(c.queue(decision.print), func(entry digest) bool { return entry == name }))
+		queue := c.queue(decision.print)
+		if i := slices.Index(queue, name); i >= 0 {
+			c.setQueue(decision.print, slices.Delete(queue, i, i+1))
+		}
 	}
 	return decision, found
 }

@@ -170,21 +170,21 @@ func (t *guess) statement() (string, db.Args) {
 	var lease, deletes string
 	if t.lease.Name != "" {
 		args = append(args, []byte(t.lease.Name), t.lease.Version)
-		lease = "AND coalesce((SELECT version FROM registers WHERE name = $34), 0) = $35"
+		lease = "AND coalesce((SELECT version FROM registers WHERE name = $35), 0) = $36"
 	}
 	if gone := t.held[deleteMark]; len(gone) > 0 {
 		args = append(args, column[[]byte](gone, 1))
 		deletes = `, gone AS (DELETE FROM marks WHERE ctid = ANY (ARRAY(
 			SELECT (SELECT ctid FROM marks WHERE scope = $1 AND digest = d) FROM moved, unnest($` + idText(int64(len(args))) + `::bytea[]) AS d)))`
 	}
-	return `WITH moved AS (` + updateChain + ` AND length = $21 AND (SELECT length FROM chains WHERE id = $22) = $23 ` + lease + `
-			AND NOT EXISTS (SELECT FROM unnest($24::bytea[], $25::bytea[]) AS guessed (d, v)
+	return `WITH moved AS (` + updateChain + ` AND length = $22 AND (SELECT length FROM chains WHERE id = $23) = $24 ` + lease + `
+			AND NOT EXISTS (SELECT FROM unnest($25::bytea[], $26::bytea[]) AS guessed (d, v)
 				WHERE v IS DISTINCT FROM (SELECT value FROM marks WHERE scope = $1 AND digest = d))
 			RETURNING id),
-		put AS (INSERT INTO marks (scope, digest, value) SELECT * FROM moved, unnest($26::bytea[], $27::bytea[])
+		put AS (INSERT INTO marks (scope, digest, value) SELECT * FROM moved, unnest($27::bytea[], $28::bytea[])
 			ON CONFLICT (scope, digest) DO UPDATE SET value = excluded.value)` + deletes + `
 		INSERT INTO capsules (chain, sequence, kind, at, hash, signature, canonical)
-			SELECT * FROM moved, unnest($28::bigint[], $29::text[], $30::bigint[], $31::text[], $32::text[], $33::text[])`, args
+			SELECT * FROM moved, unnest($29::bigint[], $30::text[], $31::bigint[], $32::text[], $33::text[], $34::text[])`, args
 }
 
 func column[T any](args []db.Args, i int) []T {

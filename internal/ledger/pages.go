@@ -17,15 +17,16 @@ func (r *Reader) SessionPage(f Filter, owner string, at Cursor, limit int) (page
 	if at == (Cursor{}) {
 		at.Ended = math.MaxInt64
 	}
-	where, narrow := "WHERE (ended_at, id) < ($1, $2) AND ended_at >= $3", db.Args{}
+	where, narrow := "WHERE tick BETWEEN $1 AND $2 AND (ended_at, id) < ($3, $4)", db.Args{}
 	for _, column := range [][2]string{{"agent", f.Agent}, {"owner", owner}} {
 		if column[1] != "" {
 			narrow = append(narrow, plainText(column[1]))
-			where += " AND " + column[0] + " = $" + idText(int64(4+len(narrow)))
+			where += " AND " + column[0] + " = $" + idText(int64(5+len(narrow)))
 		}
 	}
 	for size := int64(limit) + 2; ; size = max(size, 1000) {
-		chains, err := r.chains(where+" ORDER BY ended_at DESC, id DESC LIMIT $4", append(db.Args{at.Ended, at.ID, f.Since.UnixMicro(), size}, narrow...))
+		args := db.Args{tickOf(f.Since.UnixMicro()), tickOf(at.Ended), at.Ended, at.ID, size}
+		chains, err := r.chains(where+" ORDER BY tick DESC, ended_at DESC, id DESC LIMIT $5", append(args, narrow...))
 		for _, c := range chains {
 			if f.Selects(c) && len(page) == limit {
 				return page, at, err

@@ -25,6 +25,7 @@ type caller struct {
 	control  *http.ResponseController
 	patience time.Duration
 	status   int
+	whole    bool  // the answer is written, with its length
 	err      error // for the log
 }
 
@@ -43,10 +44,12 @@ func (c *caller) only() string {
 // allowWriting gives twice the patience, as net/http may first wait for a refused body.
 func (c *caller) allowWriting() { _ = c.control.SetWriteDeadline(time.Now().Add(2 * c.patience)) }
 
+// WriteHeader leaves a plain success for the body to imply, so that its length can still be stated.
 func (c *caller) WriteHeader(status int) {
 	c.status = status
-	c.allowWriting()
-	c.ResponseWriter.WriteHeader(status)
+	if c.allowWriting(); status != http.StatusOK {
+		c.ResponseWriter.WriteHeader(status)
+	}
 }
 
 // Write gives the client its patience anew for each part, so that a slow line passes
@@ -164,16 +167,19 @@ func (s *Server) account(r *http.Request, who *caller, took time.Duration) {
 	}
 	if !s.Log.Enabled(r.Context(), level) {
 		return
+	} else if who.whole {
+		_ = who.control.Flush() // the client need not wait for the log
 	}
-	attrs := []slog.Attr{
+	attrs := append(make([]slog.Attr, 0, 7),
 		slog.String("route", r.Pattern), slog.Int("status", who.status), slog.Float64("ms", float64(took.Microseconds())/1000),
-		slog.String("from", r.RemoteAddr),
-	}
+		slog.String("from", r.RemoteAddr))
 	if who.ID != "" {
 		attrs = append(attrs, slog.String("person", who.Person), slog.String("token", who.ID))
 	}
 	if who.err != nil {
 		attrs = append(attrs, slog.String("error", s.cleanText(who.err.Error())))
 	}
-	s.Log.LogAttrs(r.Context(), level, "request", attrs...)
+	line := slog.NewRecord(time.Now(), level, "request", 0) // LogAttrs would walk the stack
+	line.AddAttrs(attrs...)
+	_ = s.Log.Handler().Handle(r.Context(), line)
 }

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -170,10 +171,17 @@ func writing(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 }
 
+// encode writes the whole of an answer.
 func encode(w io.Writer, v any) error {
 	text, err := api.Marshal(v)
-	if err == nil {
-		_, err = w.Write(append(text, '\n'))
+	if err != nil {
+		return err
 	}
+	text = append(text, '\n')
+	if who, ok := w.(*caller); ok && who.status == http.StatusOK {
+		who.Header().Set("Content-Length", strconv.Itoa(len(text)))
+		who.whole = true
+	}
+	_, err = w.Write(text)
 	return err
 }

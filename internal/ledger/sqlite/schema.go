@@ -24,9 +24,9 @@ CREATE TABLE chains (
   id INTEGER PRIMARY KEY, agent TEXT NOT NULL, session TEXT NOT NULL, length INTEGER, head TEXT,
   owner TEXT, title TEXT, cwd TEXT, started_at INTEGER, ended_at INTEGER, gated_at INTEGER,
   tool_calls INTEGER, failed INTEGER, no_result INTEGER, gaps INTEGER, denied INTEGER, held INTEGER,
-  mismatches INTEGER, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+  mismatches INTEGER, input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER, tick INTEGER,
   UNIQUE (session, agent));
-CREATE INDEX chains_by_time ON chains (ended_at);
+CREATE INDEX chains_by_time ON chains (tick);
 CREATE TABLE capsules (
   leaf INTEGER PRIMARY KEY, chain INTEGER NOT NULL, sequence INTEGER NOT NULL, kind TEXT NOT NULL,
   at INTEGER NOT NULL, hash TEXT NOT NULL, signature TEXT NOT NULL, canonical TEXT,
