@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -61,7 +60,7 @@ func (g *Gate) seal(ctx context.Context, r *ruling) (Outcome, error) {
 		}
 	}
 	s.body.Binding = g.binding(&r.Request)
-	s.spec.Key = strings.Join([]string{"decision", cmp.Or(r.Call.ID, uuid.NewString()), string(r.Verdict), s.body.Binding[:16]}, ":")
+	s.spec.Key = format.DecisionKey(cmp.Or(r.Call.ID, uuid.NewString()), string(r.Verdict), s.body.Binding[:16])
 	if holds {
 		if err := g.Ledger.View(ctx, func(view *ledger.Reader) error { return g.hold(view, s) }); err != nil {
 			return Outcome{}, err

@@ -44,7 +44,7 @@ func (c *chain) setQueue(print string, queue []digest) {
 func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 	parent, name := c.parent(w, d), digestOf("decision by key", d.spec.Key)
 	if id := d.spec.CallID; id != "" {
-		name = digestOf("decision", id)
+		name = decisionDigest(id)
 		if call, found := c.a.marks.get(c.mark(keyDigest(format.FromTranscript, id))); found && parent == "" {
 			parent = call.id.String()
 		}
@@ -90,7 +90,7 @@ func (c *chain) decisionOn(d *draft, m mark) (mark, bool) {
 	if c.GatedAt.IsZero() || m.has(copied) {
 		return mark{}, false
 	}
-	name := digestOf("decision", d.callID())
+	name := decisionDigest(d.callID())
 	decision, found := c.a.marks.get(c.mark(name))
 	if !m.has(toldCall) {
 		return decision, found

@@ -47,6 +47,7 @@ func testCrossCheck(t *testing.T) {
 		"no ids":                      {[]ledger.Write{decision("d", "", "print", allowed), decision("e", "", "print", allowed), ran("a"), ran("b")}, ""},
 		"no ids, one decision short":  {[]ledger.Write{decision("d", "", "print", allowed), ran("a"), ran("b")}, "no_decision"},
 		"no ids, refusal not written": {[]ledger.Write{decision("d", "", "print", denied), decision("e", "", "print", allowed), ran("a")}, ""},
+		"its call is still running":   {[]ledger.Write{decision("d", "a", "print", allowed), write("s", call("a")), ran("b")}, "no_decision"},
 		"a decision serves one call":  {[]ledger.Write{decision("d", "a", "print", allowed), ran("a"), ran("b")}, "no_decision"},
 	} {
 		t.Run(name, func(t *testing.T) {

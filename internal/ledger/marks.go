@@ -27,9 +27,19 @@ func digestOf(parts ...string) digest {
 	return digest(sum[:])
 }
 
-func keyDigest(origin format.Origin, key string) digest {
-	return digestOf("key", string(origin.Scope()), key)
+// about makes the digests of one call begin alike, so that a commit finds them on one page.
+// It takes the call's id, or the key of a decision on it.
+func (d digest) about(name string) digest {
+	shared := digestOf(format.CallOfKey(name))
+	copy(d[:2], shared[:])
+	return d
 }
+
+func keyDigest(origin format.Origin, key string) digest {
+	return digestOf("key", string(origin.Scope()), key).about(key)
+}
+
+func decisionDigest(callID string) digest { return digestOf("decision", callID).about(callID) }
 
 // A markKey's scope is a chain's id, 0 for what holds across chains, or negative for a
 // list of action capsules.

@@ -8,8 +8,8 @@ import (
 // Reading back what it has just written costs a busy writer a fifth of each commit. So where
 // the store can tell that nobody else has written, one transaction hands its reads to the next.
 
-// memoryLimit bounds the chains, marks and leases in a memory.
-const memoryLimit = 8192
+// memoryLimit bounds the chains, marks and leases in a memory, and so keeps it to some 10 MB.
+const memoryLimit = 1 << 16
 
 // A memory is a part of the ledger as a transaction left it. It has one user at a time.
 type memory struct {
@@ -29,7 +29,7 @@ func (a *appender) recall(m *memory) error {
 		return nil
 	}
 	turn, err := sole.Turn()
-	if m == nil || m.turn+1 != turn || len(m.chains)+len(m.marks)+len(m.leases) > memoryLimit {
+	if m == nil || m.turn+1 != turn || 8*len(m.chains)+len(m.marks)+len(m.leases) > memoryLimit {
 		m = &memory{chains: map[[2]string]*chain{}, marks: a.marks.known, whole: a.marks.whole, leases: map[string]int64{}}
 	}
 	m.turn, a.memory, a.marks.known, a.marks.whole = turn, m, m.marks, m.whole

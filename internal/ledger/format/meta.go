@@ -6,6 +6,7 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -51,6 +52,17 @@ func (o Origin) Scope() Origin {
 		return FromTranscript
 	}
 	return o
+}
+
+// DecisionKey returns the key of a verdict on a call whose arguments have a binding.
+func DecisionKey(callID, verdict, binding string) string {
+	return "decision:" + callID + ":" + verdict + ":" + binding
+}
+
+// CallOfKey guesses the id of the call that a key is about. Stored digests depend on it.
+func CallOfKey(key string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(key, "decision:"), ":")
+	return id
 }
 
 // The kinds that only purser itself seals.
