@@ -66,25 +66,35 @@ const (
 	ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
 	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20`
 	updateChain = setChain + ", tick = $21 WHERE id = $1"
+	deleteChain = "DELETE FROM chains WHERE id = $1"
 )
 
-func (c *chain) save() error {
-	now := stampOf(&c.Chain)
-	switch now.length {
-	case 0: // its only write met a conflict
-		return c.a.tx.Exec("DELETE FROM chains WHERE id = $1", db.Args{c.ID})
-	case c.saved.length:
-		return nil
+func (a *appender) saveChains() error {
+	_, sole := a.tx.(db.Sole)
+	runs := map[string][]db.Args{}
+	for _, c := range a.chains {
+		now := stampOf(&c.Chain)
+		switch sql := updateChain; {
+		case now.length == 0: // its only write met a conflict
+			runs[deleteChain] = append(runs[deleteChain], db.Args{c.ID})
+		case now.length != c.saved.length:
+			args := db.Args{
+				c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
+				c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
+				c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, now.tick,
+			}
+			if sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry of the index
+				sql, args = setChain+" WHERE id = $1", args[:len(args)-1]
+			}
+			runs[sql] = append(runs[sql], args)
+		}
 	}
-	args := db.Args{
-		c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
-		c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
-		c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, now.tick,
+	for sql, args := range runs {
+		if err := a.tx.Exec(sql, args...); err != nil {
+			return err
+		}
 	}
-	if _, sole := c.a.tx.(db.Sole); sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry
-		return c.a.tx.Exec(setChain+" WHERE id = $1", args[:len(args)-1])
-	}
-	return c.a.tx.Exec(updateChain, args)
+	return nil
 }
 
 func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }

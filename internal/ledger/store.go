@@ -35,10 +35,8 @@ func (a *appender) store() error {
 	if err := a.marks.flush(); err != nil {
 		return err
 	}
-	for _, c := range a.chains {
-		if err := c.save(); err != nil {
-			return err
-		}
+	if err := a.saveChains(); err != nil {
+		return err
 	}
 	var args []db.Args
 	for i, rows := range parts {

@@ -61,6 +61,8 @@ func (t *tx) Exec(sql string, args ...db.Args) error {
 	}
 	if joined, columns := insertAsOne(sql, args); joined != "" {
 		sql, args = joined, []db.Args{columns}
+	} else if joined, columns := updateAsOne(sql, args); joined != "" {
+		sql, args = joined, []db.Args{columns}
 	}
 	if t.queue(sql, args, nil); t.held > 4<<20 {
 		return t.flush()
