@@ -13,7 +13,11 @@ const insertCapsule = "INSERT INTO capsules (leaf, chain, sequence, kind, at, ha
 // store writes what the transaction has sealed. The other cores sign meanwhile, and this one
 // signs whatever they have not begun by the time that it is needed.
 func (a *appender) store() error {
-	parts := slices.Collect(slices.Chunk(a.rows, min(len(a.rows)/4+1, 32)))
+	size := 32
+	if _, sole := a.tx.(db.Sole); sole { // where a statement costs little, inserting can begin sooner
+		size = min(len(a.rows)/4+1, size)
+	}
+	parts := slices.Collect(slices.Chunk(a.rows, size))
 	key := a.keys.Capsule()
 	signs := make([]func(), len(parts))
 	for i, rows := range parts {
