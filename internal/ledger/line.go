@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -137,6 +138,7 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 				lanes = nil
 			} else if l.sequencer != nil { // a database may never answer, and ctx must still count
 				go func() {
+					runtime.Gosched() // under load, those who are about to join can
 					l.lead(context.WithoutCancel(ctx), r)
 					<-l.line.lanes
 				}()
