@@ -40,6 +40,7 @@ func TestEachStore(t *testing.T) {
 		"OnlyItsOwnKeysExtendALedger":            testOnlyItsOwnKeysExtendALedger,
 		"AnEditedHeadIsNotSignedOver":            testAnEditedHeadIsNotSignedOver,
 		"FindAndFilter":                          testFindAndFilter,
+		"PagesListTheLastActiveFirst":            testPagesListTheLastActiveFirst,
 		"CrossCheck":                             testCrossCheck,
 		"EveryWriterFollowsARotation":            testEveryWriterFollowsARotation,
 		"EveryLeafAndOlderTreeCanBeProved":       testEveryLeafAndOlderTreeCanBeProved,
