@@ -15,7 +15,7 @@ import (
 	"github.com/purser-project/purser/internal/voice/link"
 )
 
-// hookCommand is only for the help page: runHook takes every real call.
+// hookCommand is only for the help page: hook/early and runHook take every real call.
 func (a *app) hookCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook AGENT [PAYLOAD]",

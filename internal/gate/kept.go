@@ -2,6 +2,8 @@ package gate
 
 import (
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/memo"
@@ -15,8 +17,12 @@ type kept struct {
 	projects memo.Map[string, ledger.Register] // which never change once they are stored
 	sealed   memo.Map[string, bool]            // by the digests of the policies that the ledger has
 	cleaners sync.Pool
-	place    policy.Place
-	placed   sync.Once
+	place    atomic.Pointer[seenPlace]
+}
+
+type seenPlace struct {
+	policy.Place
+	at time.Time
 }
 
 const (
@@ -35,9 +41,14 @@ func (k *kept) policy(userDigest string, user, project *policy.File) (p *policy.
 	return p, err
 }
 
+// ownPlace is at most a second old, as an agent's folder of hooks may appear at any time.
 func (g *Gate) ownPlace() policy.Place {
-	g.kept.placed.Do(func() { g.kept.place = machinePlace(g.Config, g.Adapters) })
-	return g.kept.place
+	seen := g.kept.place.Load()
+	if seen == nil || time.Since(seen.at) > time.Second {
+		seen = &seenPlace{machinePlace(g.Config, g.Adapters), time.Now()}
+		g.kept.place.Store(seen)
+	}
+	return seen.Place
 }
 
 // cleaner lends a cleaner, which names this machine only for a call that is made here.

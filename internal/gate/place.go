@@ -42,7 +42,7 @@ func describe(cfg *config.Config, here policy.Place, project string) (*api.Place
 	return told, err
 }
 
-// machinePlace is the part of a place that is the same for every call.
+// machinePlace is the part of a place that depends on neither the folder nor the project.
 func machinePlace(cfg *config.Config, adapters []agent.Adapter) policy.Place {
 	at := policy.Place{Home: cfg.Machine.Home, Gate: []string{cfg.Home}}
 	if filepath.IsAbs(cfg.DB) {

@@ -43,9 +43,11 @@ func (c *chain) setQueue(print string, queue []digest) {
 
 func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 	parent, name := c.parent(w, d), digestOf("decision by key", d.spec.Key)
+	claimed := false
 	if id := d.spec.CallID; id != "" {
 		name = decisionDigest(id)
-		if call, found := c.a.marks.get(c.mark(keyDigest(format.FromTranscript, id))); found && parent == "" {
+		call, found := c.a.marks.get(c.mark(keyDigest(format.FromTranscript, id)))
+		if claimed = call.has(toldCall) && !call.has(toldResult); found && parent == "" {
 			parent = call.id.String()
 		}
 	}
@@ -76,7 +78,7 @@ func (c *chain) addDecision(w *Write, d *draft) (mark, error) {
 		decision.flags = lets
 	}
 	c.a.marks.put(c.mark(name), decision)
-	if decision.print != "" {
+	if decision.print != "" && !claimed {
 		if queue := c.queue(decision.print); !slices.Contains(queue, name) {
 			c.setQueue(decision.print, append(queue, name))
 		}

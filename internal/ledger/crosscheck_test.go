@@ -48,6 +48,7 @@ func testCrossCheck(t *testing.T) {
 		"no ids, one decision short":  {[]ledger.Write{decision("d", "", "print", allowed), ran("a"), ran("b")}, "no_decision"},
 		"no ids, refusal not written": {[]ledger.Write{decision("d", "", "print", denied), decision("e", "", "print", allowed), ran("a")}, ""},
 		"its call is still running":   {[]ledger.Write{decision("d", "a", "print", allowed), write("s", call("a")), ran("b")}, "no_decision"},
+		"its call came first":         {[]ledger.Write{write("s", call("a")), decision("d", "a", "print", allowed), ran("b")}, "no_decision"},
 		"a decision serves one call":  {[]ledger.Write{decision("d", "a", "print", allowed), ran("a"), ran("b")}, "no_decision"},
 	} {
 		t.Run(name, func(t *testing.T) {

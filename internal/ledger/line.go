@@ -142,10 +142,8 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 					l.lead(context.WithoutCancel(ctx), r)
 					<-l.line.lanes
 				}()
-			} else if l.lead(ctx, r); l.line.first() != nil {
-				go l.drain()
 			} else {
-				<-lanes
+				l.leadOnce(r)
 			}
 		case <-cancelled:
 			if l.line.has(r, true) || l.sequencer != nil {
@@ -159,6 +157,18 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 			return r.err
 		}
 	}
+}
+
+// leadOnce runs one transaction and passes the lane on, even after a panic that a server recovers from.
+func (l *Ledger) leadOnce(r *request) {
+	defer func() {
+		if l.line.first() != nil {
+			go l.drain()
+		} else {
+			<-l.line.lanes
+		}
+	}()
+	l.lead(r.ctx, r)
 }
 
 // drain keeps the lane for as long as anyone waits. A waiter that was woken to take it would
