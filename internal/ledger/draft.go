@@ -6,9 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"runtime"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/purser-project/purser/capsule"
@@ -115,20 +112,4 @@ func (d *draft) finish() (capsule.Sealed, error) {
 		err = fmt.Errorf("the capsule would have %d bytes; the limit is 8 MiB", len(sealed.Canonical))
 	}
 	return sealed, err
-}
-
-// parallel calls do for each of 0 to n-1, starting them in order.
-func parallel(n int, do func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			do(i)
-		}
-	}
-	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), n/2) - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
 }

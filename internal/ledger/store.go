@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/purser-project/purser/internal/ledger/db"
@@ -10,32 +9,28 @@ import (
 
 const insertCapsule = "INSERT INTO capsules (leaf, chain, sequence, kind, at, hash, signature, canonical) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
 
-// store writes what the transaction has sealed. The other cores sign meanwhile, and this one
-// signs whatever they have not begun by the time that it is needed.
+// store writes what the transaction has sealed. The other cores sign meanwhile.
 func (a *appender) store() error {
 	size := 32
 	if _, sole := a.tx.(db.Sole); sole { // where a statement costs little, inserting can begin sooner
 		size = min(len(a.rows)/4+1, size)
 	}
 	parts := slices.Collect(slices.Chunk(a.rows, size))
-	key := a.keys.Capsule()
-	signs := make([]func(), len(parts))
-	for i, rows := range parts {
-		signs[i] = sync.OnceFunc(func() {
-			for j := range rows {
-				rows[j].Sign(key, a.now)
-			}
-		})
-	}
 	leaf, logged := a.log.Size, a.log.LedgerID != "" && len(a.rows) > 0
-	var nodes []db.Args
-	extend := sync.OnceFunc(func() { nodes = a.log.extend(a.rows, a.keys) })
+	jobs, key := len(parts), a.keys.Capsule()
 	if logged {
-		go extend()
+		jobs++
 	}
-	if len(parts) > 1 || logged { // an idle core is slow to take the newest goroutine, so a lone one is no help
-		go parallel(len(signs), func(i int) { signs[i]() })
-	}
+	var nodes []db.Args
+	signing := share(jobs, func(i int) {
+		if i == len(parts) {
+			nodes = a.log.extend(a.rows, a.keys)
+			return
+		}
+		for j := range parts[i] {
+			parts[i][j].Sign(key, a.now)
+		}
+	})
 	if err := a.marks.flush(); err != nil {
 		return err
 	}
@@ -44,7 +39,7 @@ func (a *appender) store() error {
 	}
 	var args []db.Args
 	for i, rows := range parts {
-		signs[i]()
+		signing.await(i)
 		args = args[:0]
 		for j := range rows {
 			r := &rows[j]
@@ -61,6 +56,6 @@ func (a *appender) store() error {
 	if !logged {
 		return nil
 	}
-	extend()
+	signing.await(len(parts))
 	return a.log.save(a.tx, nodes)
 }

@@ -11,6 +11,7 @@ import ssl
 import time
 from collections import deque
 from contextlib import suppress
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from purser._errors import Problem, PurserError, Unavailable
@@ -18,6 +19,8 @@ from purser._json import Json
 
 TIMEOUT = 10.0
 _MAX_IDLE = 32
+
+_decode = json.JSONDecoder().raw_decode  # json.loads takes three times as long on a short answer
 
 
 class Down(Unavailable):
@@ -28,41 +31,39 @@ class Silent(Unavailable):
     """The request timed out."""
 
 
-class _Connection:
-    """HTTP/1.1 on one socket.
+class _Begun(io.RawIOBase):
+    """A socket as http.client reads it, with the bytes that were already taken put back."""
+
+    def __init__(self, sock: socket.socket, taken: bytes) -> None:
+        self._socket, self._taken = sock, io.BytesIO(taken)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, into: Any) -> int:
+        return self._taken.readinto(into) or self._socket.recv_into(into)
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self)
+
+
+def _ask(sock: socket.socket, request: bytes) -> tuple[int, bytes, bool]:
+    """Return the status, the body, and whether the socket can be used again.
 
     The usual short answer is read here, as http.client's parsing of headers is a large part of
     what a call would cost in Python. That reads all others.
     """
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._socket, self._reader = sock, sock.makefile("rb")
-        self.open = True
-
-    def exchange(self, request: bytes) -> tuple[int, bytes]:
-        # A server that refuses a request may hang up before all of it is sent.
-        with suppress(BrokenPipeError):
-            self._socket.sendall(request)
-        start = self._reader.peek()
-        head, _, body = start.partition(b"\r\n\r\n")
-        length = b"\r\nContent-Length: %d\r" % len(body)
-        if body and head.startswith(b"HTTP/1.1 200 ") and length in head + b"\r":
-            self._reader.read(len(start))
-            return 200, body
-        self.open = False  # the response closes the reader
-        with http.client.HTTPResponse(self) as response:  # type: ignore[arg-type]
-            response.begin()
-            status, body = response.status, response.read()
-        if not response.will_close:
-            self._reader, self.open = self._socket.makefile("rb"), True
-        return status, body
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return self._reader
-
-    def close(self) -> None:
-        self._reader.close()
-        self._socket.close()
+    # A server that refuses a request may hang up before all of it is sent.
+    with suppress(BrokenPipeError):
+        sock.sendall(request)
+    start = sock.recv(8192)
+    head, _, body = start.partition(b"\r\n\r\n")
+    length = b"\r\nContent-Length: %d\r" % len(body)
+    if body and head.startswith(b"HTTP/1.1 200 ") and length in head + b"\r":
+        return 200, body, True
+    with http.client.HTTPResponse(_Begun(sock, start)) as response:  # type: ignore[arg-type]
+        response.begin()
+        return response.status, response.read(), not response.will_close
 
 
 def _on_this_machine(host: str) -> bool:
@@ -105,7 +106,7 @@ class Endpoint:
             f"Host: {parts.netloc or 'localhost'}\r\nAuthorization: Bearer {token}\r\n"
             "Content-Type: application/json\r\n"
         )
-        self._idle: deque[_Connection] = deque()
+        self._idle: deque[socket.socket] = deque()
         self._pid = os.getpid()
 
     def request(self, path: str, body: bytes | None = None) -> Json:
@@ -117,7 +118,7 @@ class Endpoint:
                 break
             time.sleep(0.05)
         try:
-            answer = json.loads(text)
+            answer, _ = _decode(text.decode())
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
@@ -139,13 +140,13 @@ class Endpoint:
         ).encode() + (body or b"")
         while True:
             try:
-                connection: _Connection | None = self._idle.pop()
+                connection: socket.socket | None = self._idle.pop()
             except IndexError:
                 connection = None
             reused = connection is not None
             try:
-                connection = connection or _Connection(self._connect())
-                answer = connection.exchange(request)
+                connection = connection or self._connect()
+                status, text, reusable = _ask(connection, request)
             except BaseException as error:
                 if connection:
                     connection.close()
@@ -160,11 +161,11 @@ class Endpoint:
                     raise Silent(message) from None
                 down = isinstance(error, ConnectionRefusedError | FileNotFoundError)
                 raise (Down if down else Unavailable)(message) from None
-            if connection.open and len(self._idle) < _MAX_IDLE:
+            if reusable and len(self._idle) < _MAX_IDLE:
                 self._idle.append(connection)
             else:
                 connection.close()
-            return answer
+            return status, text
 
     def _connect(self) -> socket.socket:
         if self._socket:

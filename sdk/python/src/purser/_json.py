@@ -31,8 +31,12 @@ def encode(value: Any) -> bytes:
 
 def plain(value: Any) -> Any:
     """Return a copy of `value` that is JSON. It never raises, and consumes no iterator."""
-    if value is None or (type(value) is str and len(value) <= _SHORT and value.isascii()):
+    if value is None or _is_short(value):
         return value
+    if type(value) is dict and len(value) <= 100:  # the usual arguments, which need no walk
+        flat = value.copy()
+        if all(map(_is_short, (*flat, *flat.values()))):
+            return flat
     walk = _Walk(ROOM)
     copy = walk.value(value, 0)
     if walk.room >= 0 or not isinstance(value, dict) or not value:
@@ -42,6 +46,10 @@ def plain(value: Any) -> Any:
     for key, member in list(value.items()):
         members[_name(key, members)] = _Walk(share).value(member, 1)
     return members
+
+
+def _is_short(value: Any) -> bool:
+    return type(value) is str and len(value) <= _SHORT and value.isascii()
 
 
 def exact(value: Any, what: str) -> Any:
