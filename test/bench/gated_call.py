@@ -1,6 +1,6 @@
 """Time gated calls from Python, each decided and then completed, without start-up.
 
-usage: gated_call.py purser|ack-on-fsync|ack-on-write FOLDER COUNT
+usage: gated_call.py purser|ack-on-fsync|ack-on-write|as-adapters FOLDER COUNT
 """
 
 import json
@@ -42,10 +42,11 @@ def ours(count: int) -> float:
         return timed(call, count)
 
 
-def theirs(durability: str, folder: Path, count: int) -> float:
+def theirs(how: str, folder: Path, count: int) -> float:
     """Its signer has no witness and exports nothing unless its settings ask for that."""
     from tracekit.sdk.client import Client, result_field
 
+    durability = "ack-on-fsync" if how == "as-adapters" else how
     with tempfile.TemporaryDirectory() as short:
         socket = Path(short, "socket")
         (folder / "signer.yaml").write_text(
@@ -63,6 +64,8 @@ def theirs(durability: str, folder: Path, count: int) -> float:
                     def call(n: int, args: dict[str, str]) -> None:
                         decision = run.decide(f"call{n}", "Bash", args)
                         assert decision["decision"] == "allow" and "unavailable" not in decision
+                        if how == "as-adapters":
+                            assert run.approval_consume(f"call{n}", "Bash", args)["ok"]
                         result = result_field(decision.get("send_result"), OUTPUT)
                         assert run.complete(f"call{n}", "ok", result=result)
 

@@ -36,9 +36,10 @@ func pythonCall(b *bench) {
 			return took
 		}
 	}
-	took := interleave(pick(b, 5, 3), contender("purser"), contender("ack-on-fsync"), contender("ack-on-write"))
+	took := interleave(pick(b, 5, 3), contender("purser"), contender("ack-on-fsync"), contender("ack-on-write"), contender("as-adapters"))
 	from := func(i int) string { return span(took[0].wall) + " against " + span(took[i].wall) }
 	b.table.atMost(name+" with `ack-on-fsync`", took[0].over(took[1]), 0.5, percent, from(1))
+	b.table.row(name+" with `ack-on-fsync` and the third request that its adapters make", percent(took[0].over(took[3]))+" ("+from(3)+")", "", "")
 	b.table.row(name+" as it comes, which answers before its sync", percent(took[0].over(took[2]))+" ("+from(2)+")", "", "")
 }
 
