@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +16,7 @@ import (
 
 const (
 	// lanes is how many shared transactions run at once on a store that allows several.
-	lanes = 2
+	lanes = 3
 	// groupSpecs bounds the specs that join a transaction, and with them its time.
 	groupSpecs = 512
 	// PostgreSQL has room for some thousand locks in all. A request that needs more than
@@ -70,6 +69,27 @@ type line struct {
 	lanes   chan struct{}
 	mu      sync.Mutex
 	waiting []*request
+	served  int // by the transactions under way
+}
+
+// gather waits a moment while those who wait are under half of those being served. Under load a
+// transaction for the first few to arrive would cost nearly as much as one for all.
+func (l *line) gather() {
+	for range 16 {
+		l.mu.Lock()
+		enough := 2*len(l.waiting) >= l.served
+		l.mu.Unlock()
+		if enough {
+			return
+		}
+		time.Sleep(250 * time.Microsecond)
+	}
+}
+
+func (l *line) finish(group []*request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.served -= len(group)
 }
 
 func (l *line) join(r *request) {
@@ -103,7 +123,7 @@ func (l *line) take() []*request {
 		}
 	}
 	group := slices.Clone(l.waiting[:n])
-	l.waiting = slices.Delete(l.waiting, 0, n)
+	l.waiting, l.served = slices.Delete(l.waiting, 0, n), l.served+n
 	return group
 }
 
@@ -138,7 +158,7 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 				lanes = nil
 			} else if l.sequencer != nil { // a database may never answer, and ctx must still count
 				go func() {
-					runtime.Gosched() // under load, those who are about to join can
+					l.line.gather()
 					l.lead(context.WithoutCancel(ctx), r)
 					<-l.line.lanes
 				}()
@@ -197,6 +217,7 @@ func (l *Ledger) lead(ctx context.Context, leader *request) {
 		}
 		return a.serve(group, false)
 	})
+	l.line.finish(group)
 	if err == nil && len(group) > 0 {
 		if l.memory.Store(a.remember()); l.sequencer != nil && len(group) == 1 && group[0].err == nil {
 			l.guesser.learn(a, group[0])
