@@ -115,7 +115,7 @@ func (x *Index) Update(ctx context.Context, progress func(done, total int64)) er
 	return x.catchUp(ctx, min(runtime.GOMAXPROCS(0), maxWorkers), progress)
 }
 
-// maxWorkers bounds memory: each takes about 100 MB.
+// maxWorkers bounds memory: each takes about 200 MB.
 const maxWorkers = 2
 
 func (x *Index) catchUp(ctx context.Context, workers int, progress func(done, total int64)) error {

@@ -46,8 +46,8 @@ func (c *caller) allowWriting() { _ = c.control.SetWriteDeadline(time.Now().Add(
 
 // WriteHeader leaves a plain success for the body to imply, so that its length can still be stated.
 func (c *caller) WriteHeader(status int) {
-	c.status = status
-	if c.allowWriting(); status != http.StatusOK {
+	if c.status = status; status != http.StatusOK {
+		c.allowWriting()
 		c.ResponseWriter.WriteHeader(status)
 	}
 }

@@ -40,7 +40,7 @@ func actionRates(b *bench) {
 	}
 	m := b.machine(b.folder())
 	compare := func(name string, n int, ours, theirs func(int) timing) {
-		took := interleave(3, ours, theirs)
+		took := interleave(9, ours, theirs)
 		rates := digits(float64(n)/took[0].wall.Seconds()) + " against " + digits(float64(n)/took[1].wall.Seconds())
 		b.table.atLeast(name, took[1].over(took[0]), 10, times, rates)
 	}
