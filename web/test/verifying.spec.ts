@@ -86,9 +86,17 @@ test("the exported file verifies from disk: pin a key, and try tampering", async
   await page.getByLabel("The key to pin").fill("ab".repeat(32));
   await page.keyboard.press("Enter");
   await expect(seal(page)).toContainText("not signed with the pinned key");
-  await button(page, "Unpin").click();
+  // The reader is in the field before the session has been verified anew, and keeps the focus.
+  await button(page, "Unpin").evaluate(async (unpin: HTMLElement) => {
+    unpin.click();
+    await new Promise((resolve) => setTimeout(resolve));
+    document.querySelector<HTMLElement>("form.pin input")?.focus();
+  });
+  await expect(seal(page)).toContainText("Verified in this browser");
+  await expect(page.getByLabel("The key to pin")).toBeFocused();
   await page.getByLabel("The key to pin").fill(purser.run(["keys", "public"]));
   await page.keyboard.press("Enter");
+  await expect(seal(page)).toContainText(/Verified in this browser.*, pinned/);
   await page.reload();
   await expect(seal(page)).toContainText(/Verified in this browser.*, pinned/);
 });

@@ -56,6 +56,11 @@ export function useLoaded<T>(load: (signal: AbortSignal) => Promise<T>, inputs: 
   return state;
 }
 
+/** Moves the focus, unless the reader is in a field: what asks for it may have been verified only just now. */
+export function offerFocus(element: HTMLElement | null | undefined): void {
+  if (!document.activeElement?.matches("input, select, textarea")) element?.focus({ preventScroll: true });
+}
+
 /** Hears single keys, unless the reader is typing. The handler says whether it took the key. */
 export function useKeys(handle: (key: string) => boolean): void {
   const latest = useRef(handle);

@@ -1,9 +1,11 @@
 // The events of a session. Only those near the screen are elements, so a session of any
 // length scrolls alike.
+
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Item } from "../model/reading";
 import type { Group } from "../model/timeline";
+import { offerFocus } from "./context";
 import { Event, type Stage } from "./event";
 
 const CHUNK = 40;
@@ -80,7 +82,7 @@ export function Conversation({ groups, stage, current, jump }: Props): VNode {
     const element = jump && document.getElementById(`event-${jump.id}`);
     const tall = (element?.offsetHeight ?? 0) > innerHeight * 0.7;
     element?.scrollIntoView({ block: tall ? "start" : jump?.block });
-    if (jump?.focus) element?.focus({ preventScroll: true });
+    if (jump?.focus) offerFocus(element);
   }, [jump]);
   return (
     <div class="conversation">

@@ -1,10 +1,12 @@
 // One capsule: its six sections, its seal and the capsules that it is linked with.
+
 import { Fragment, type VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { contentOf } from "../model/entry";
 import type { Item, Reading } from "../model/reading";
 import { isObject, type Members, object } from "../verify/json";
 import { Fields } from "./arguments";
+import { offerFocus } from "./context";
 import { moment, plain, sentence } from "./format";
 import { Copy, Icon, Pre } from "./parts";
 import { sessionLink } from "./route";
@@ -61,7 +63,7 @@ export function Inspector({ reading, item, onClose }: { reading: Reading; item: 
   const links = useMemo(() => linksOf(reading, item, capsule), [item, reading.groups]);
   const [raw, setRaw] = useState(false);
   const element = useRef<HTMLElement>(null);
-  useEffect(() => element.current?.focus({ preventScroll: true }), []);
+  useEffect(() => offerFocus(element.current), []);
   const seal = {
     hash: stored?.hash ?? "",
     previous: capsule.previous_hash ?? erased?.previous ?? "",
