@@ -22,7 +22,9 @@ func (m *Machine) PlayAtTerminal(scenario Scenario, cues []Cue, agentArgs ...str
 	m.t.Helper()
 	env, args, _ := m.runAgent(m.save(scenario))
 	args = append(append(args, "--raw", "--env", "TERM=xterm", "--"), agentArgs...)
-	cmd := exec.CommandContext(m.t.Context(), m.python, args...) // run-agent has a timeout of its own
+	// A Control-C that comes after the agent has left raw mode must not become a signal.
+	args = append([]string{"-c", `stty -isig && exec "$@"`, "sh", m.python}, args...)
+	cmd := exec.CommandContext(m.t.Context(), "sh", args...) // run-agent has a timeout of its own
 	cmd.Dir, cmd.Env = m.Project, env
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 120})
 	if err != nil {
