@@ -20,11 +20,16 @@ from purser.harness.frameworks._turn import running
 chunks = itertools.count()
 
 
+def at_first_chunk():
+    """The interrupt may come before any has arrived, and the next turn must then go unhindered."""
+    return not running().log.history and next(chunks) == 0
+
+
 class Lag(BaseCallbackHandler):
     run_inline = True
 
     def on_llm_new_token(self, *args, **kwargs):
-        if next(chunks) == 0:
+        if at_first_chunk():
             while not running().over:
                 time.sleep(0.01)
 
@@ -36,7 +41,7 @@ def between_reads():
 
 async def lose_a_cancel():
     """As `asyncio.wait_for` may."""
-    if next(chunks) == 0:
+    if at_first_chunk():
         with suppress(asyncio.CancelledError):
             await asyncio.Event().wait()
 
