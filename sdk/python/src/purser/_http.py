@@ -20,7 +20,7 @@ from purser._json import Json
 TIMEOUT = 10.0
 _MAX_IDLE = 32
 
-_decode = json.JSONDecoder().raw_decode  # json.loads takes three times as long on a short answer
+_decode = json.JSONDecoder().decode  # json.loads would first look for the encoding
 
 
 class Down(Unavailable):
@@ -118,7 +118,7 @@ class Endpoint:
                 break
             time.sleep(0.05)
         try:
-            answer, _ = _decode(text.decode())
+            answer = _decode(text.decode())
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
