@@ -29,20 +29,34 @@ func (otherSigner) Error() string { return "the ledger is signed with another ke
 // The lock is held for as long as the writes take, so keep them to a few megabytes.
 func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) {
 	var results []Result
+	ready := l.standBy(writes)
 	err := l.withKeys(func(drafter drafter) error {
 		writes := drafter.veil(writes)
 		drafts, err := drafter.all(writes)
 		if err != nil {
 			return err
 		}
-		r := &request{drafter: drafter, ctx: ctx, writes: writes, drafts: drafts, done: make(chan struct{})}
-		if err = l.commit(ctx, r); err == nil {
+		r := &request{drafter: drafter, ctx: ctx, writes: writes, drafts: drafts, standby: ready, done: make(chan struct{})}
+		if err = l.commit(r); err == nil {
 			results = r.results
 			l.sequencer.wake()
 		}
 		return err
 	})
 	return results, err
+}
+
+// standBy wakes a second core for a small append that will reach its signatures at once: one
+// that has the store to itself, and the memory of an earlier one in place of reads.
+func (l *Ledger) standBy(writes []Write) *standby {
+	specs := 0
+	for i := range writes {
+		specs += len(writes[i].Specs)
+	}
+	if specs == 0 || specs > fewSpecs || l.memory.Load() == nil || !l.line.idle() {
+		return nil
+	}
+	return standBy()
 }
 
 // withKeys runs fn, and runs it again if the ledger's key has changed since it was loaded.
@@ -88,6 +102,7 @@ func (l *Ledger) update(ctx context.Context, fn func(*appender) error) error {
 	err := l.store.Update(ctx, func(tx db.Tx) error {
 		a.Reader, a.marks = Reader{tx}, newMarks(tx)
 		a.locker, _ = tx.(db.Locker)
+		_, a.sole = tx.(db.Sole)
 		return fn(a)
 	})
 	if err == nil && a.log.opened {
@@ -102,6 +117,8 @@ type appender struct {
 	drafter
 	// locker is set while other writers may be at work. The log is then left to the sequencer.
 	locker  db.Locker
+	sole    bool // the store is a file that lets in one writer at a time
+	standby *standby
 	trusted *format.Log
 	ids     *memo.Map[[2]string, int64]
 	memory  *memory // nil where others may have written since
@@ -176,7 +193,7 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 	}
 	a.marks.load(c.needs(w, drafts)...)
 	for _, d := range drafts {
-		if _, taken := a.marks.get(c.mark(d.key)); taken && w.Fresh {
+		if _, taken := c.known(w, d); taken && w.Fresh {
 			return Result{Conflict: true}, nil
 		}
 	}

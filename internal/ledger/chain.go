@@ -70,7 +70,6 @@ const (
 )
 
 func (a *appender) saveChains() error {
-	_, sole := a.tx.(db.Sole)
 	runs := map[string][]db.Args{}
 	for _, c := range a.chains {
 		now := stampOf(&c.Chain)
@@ -83,7 +82,7 @@ func (a *appender) saveChains() error {
 				c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
 				c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, now.tick,
 			}
-			if sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry of the index
+			if a.sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry of the index
 				sql, args = setChain+" WHERE id = $1", args[:len(args)-1]
 			}
 			runs[sql] = append(runs[sql], args)
@@ -118,7 +117,9 @@ func (c *chain) needs(w *Write, drafts []*draft) []markKey {
 		keys = append(keys, c.promptMark(w, drafts[0]))
 	}
 	for _, d := range drafts {
-		keys = append(keys, c.mark(d.key))
+		if c.indexes(w) {
+			keys = append(keys, c.mark(d.key))
+		}
 		if d.spec.GlobalID != "" && d.kind != capsule.KindResult {
 			keys = append(keys, c.globalMark(d))
 		}
@@ -129,10 +130,20 @@ func (c *chain) needs(w *Write, drafts []*draft) []markKey {
 	return keys
 }
 
+// indexes reports whether the write's keys get marks.
+func (c *chain) indexes(w *Write) bool { return !w.Minted || c.a == nil || !c.a.sole }
+
+func (c *chain) known(w *Write, d *draft) (mark, bool) {
+	if !c.indexes(w) {
+		return mark{}, false
+	}
+	return c.a.marks.get(c.mark(d.key))
+}
+
 // add seals what a draft tells that the ledger has not been told.
 func (c *chain) add(w *Write, d *draft) (receipt Receipt, err error) {
 	length := c.Length
-	m, known := c.a.marks.get(c.mark(d.key))
+	m, known := c.known(w, d)
 	if !known && d.spec.GlobalID != "" {
 		if m, known, err = c.adopt(w, d); err != nil {
 			return Receipt{}, err
@@ -213,7 +224,9 @@ func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	at := sealing.Trigger.Timestamp.UTC().Truncate(time.Microsecond)
 	c.a.rows = append(c.a.rows, row{c, c.Length, d.kind, at.UnixMicro(), sealed})
 	m.chain, m.sequence, m.id = c.ID, c.Length, uuid.MustParse(sealing.ID)
-	c.a.marks.put(c.mark(d.key), m)
+	if c.indexes(w) {
+		c.a.marks.put(c.mark(d.key), m)
+	}
 	if d.spec.GlobalID != "" && (d.kind != capsule.KindResult || !m.has(toldCall)) {
 		c.a.marks.put(c.globalMark(d), mark{chain: m.chain, sequence: m.sequence, id: m.id})
 	}

@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -27,9 +29,10 @@ const (
 
 type request struct {
 	drafter
-	ctx    context.Context
-	writes []Write
-	drafts [][]*draft
+	ctx     context.Context
+	writes  []Write
+	drafts  [][]*draft
+	standby *standby
 
 	done    chan struct{}
 	results []Result
@@ -143,7 +146,8 @@ func (l *line) idle() bool {
 }
 
 // commit has a request stored, by its own goroutine or by another's.
-func (l *Ledger) commit(ctx context.Context, r *request) error {
+func (l *Ledger) commit(r *request) error {
+	ctx := r.ctx
 	if l.sequencer != nil && l.line.idle() {
 		if stored, err := l.guesser.try(ctx, r); stored || err != nil {
 			return err
@@ -159,7 +163,7 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 			} else if l.sequencer != nil { // a database may never answer, and ctx must still count
 				go func() {
 					l.line.gather()
-					l.lead(context.WithoutCancel(ctx), r)
+					l.lead(r)
 					<-l.line.lanes
 				}()
 			} else {
@@ -179,37 +183,40 @@ func (l *Ledger) commit(ctx context.Context, r *request) error {
 	}
 }
 
-// leadOnce runs one transaction and passes the lane on, even after a panic that a server recovers from.
+// leadOnce runs one transaction and passes the lane on.
 func (l *Ledger) leadOnce(r *request) {
-	defer func() {
-		if l.line.first() != nil {
-			go l.drain()
-		} else {
-			<-l.line.lanes
-		}
-	}()
-	l.lead(r.ctx, r)
+	if l.lead(r); l.line.first() != nil {
+		go l.drain()
+	} else {
+		<-l.line.lanes
+	}
 }
 
 // drain keeps the lane for as long as anyone waits. A waiter that was woken to take it would
 // first queue behind all whom the last commit had answered, with the store idle meanwhile.
 func (l *Ledger) drain() {
 	for r := l.line.first(); r != nil; r = l.line.first() {
-		l.lead(r.ctx, r)
+		l.lead(r)
 	}
 	<-l.line.lanes
 }
 
 // lead runs one transaction for those who wait once it has begun. The caller has a lane.
-func (l *Ledger) lead(ctx context.Context, leader *request) {
+func (l *Ledger) lead(leader *request) {
+	ctx := leader.ctx
 	if l.sequencer != nil { // SQLite bounds its own waits
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Minute)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 	}
 	var group []*request
 	var a *appender
-	err := l.update(ctx, func(begun *appender) error {
+	err := l.update(ctx, func(begun *appender) (err error) {
+		defer func() { // others wait for this goroutine, and often no caller is above it
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("a bug in purser kept this from being sealed: %v\n%s", cause, debug.Stack())
+			}
+		}()
 		if a, group = begun, l.line.take(); len(group) == 0 {
 			return nil
 		} else if err := a.recall(l.memory.Swap(nil)); err != nil {
@@ -240,7 +247,9 @@ func (l *Ledger) lead(ctx context.Context, leader *request) {
 // serve stores a group of requests. Unless wait is set, one whose chain another writer
 // holds is left to wait by itself.
 func (a *appender) serve(group []*request, wait bool) (err error) {
-	a.drafter = group[0].drafter
+	if a.drafter = group[0].drafter; len(group) == 1 {
+		a.standby = group[0].standby
+	}
 	all := group
 	if a.locker != nil {
 		if names := chainNames(all); !wait && len(names) > 0 {

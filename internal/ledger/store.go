@@ -12,18 +12,18 @@ const insertCapsule = "INSERT INTO capsules (leaf, chain, sequence, kind, at, ha
 // store writes what the transaction has sealed. The other cores sign meanwhile.
 func (a *appender) store() error {
 	size := 32
-	if _, sole := a.tx.(db.Sole); sole { // where a statement costs little, inserting can begin sooner
+	if a.sole { // where a statement costs little, inserting can begin sooner
 		size = min(len(a.rows)/4+1, size)
 	}
 	parts := slices.Collect(slices.Chunk(a.rows, size))
 	leaf, logged := a.log.Size, a.log.LedgerID != "" && len(a.rows) > 0
-	jobs, key := len(parts), a.keys.Capsule()
+	first, key := 0, a.keys.Capsule() // the job of the first part; the log's comes before, as it takes longest
 	if logged {
-		jobs++
+		first++
 	}
 	var nodes []db.Args
-	signing := share(jobs, func(i int) {
-		if i == len(parts) {
+	signing := share(first+len(parts), a.standby, func(i int) {
+		if i -= first; i < 0 {
 			nodes = a.log.extend(a.rows, a.keys)
 			return
 		}
@@ -39,7 +39,7 @@ func (a *appender) store() error {
 	}
 	var args []db.Args
 	for i, rows := range parts {
-		signing.await(i)
+		signing.await(first + i)
 		args = args[:0]
 		for j := range rows {
 			r := &rows[j]
@@ -56,6 +56,6 @@ func (a *appender) store() error {
 	if !logged {
 		return nil
 	}
-	signing.await(len(parts))
+	signing.await(0)
 	return a.log.save(a.tx, nodes)
 }

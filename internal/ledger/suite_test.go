@@ -50,6 +50,7 @@ func TestEachStore(t *testing.T) {
 		"OddTextRoundTrips":                      testOddTextRoundTrips,
 		"AChainKeepsItsOwner":                    testAChainKeepsItsOwner,
 		"WhatAWriterRemembersChangesNothing":     testWhatAWriterRemembersChangesNothing,
+		"MintedKeysAreIndexedOnlyForARetry":      testMintedKeysAreIndexedOnlyForARetry,
 		"ACopyIsTheSameLedger":                   testACopyIsTheSameLedger,
 	} {
 		t.Run(name, func(t *testing.T) { ledgertest.OnEachStore(t, test) })
@@ -93,6 +94,32 @@ func testAppendsAtOnceSucceedOrFailEachByItself(t *testing.T) {
 	clients.Wait()
 	if err := l.Sequence(t.Context()); err != nil || verifies(t, l.Ledger) != 319 {
 		t.Errorf("the ledger lacks capsules (%v)", err)
+	}
+}
+
+// PostgreSQL's answer to a commit can be lost, and the same write then comes again.
+func testMintedKeysAreIndexedOnlyForARetry(t *testing.T) {
+	l := ledgertest.New(t)
+	remote := postgres.Is(l.Location)
+	for n := range 40 {
+		w := write("s", note(fmt.Sprint("random ", n)))
+		w.Minted = true
+		if got := l.MustAppend(w)[0].Receipts[0]; !got.New || got.Sequence != int64(n) {
+			t.Fatalf("write %d: %+v", n, got)
+		} else if remote && l.MustAppend(w)[0].Sealed > 0 {
+			t.Fatalf("write %d was sealed twice", n)
+		}
+	}
+	chain := l.Chain("bot", "s")
+	l.MustView(func(r *ledger.Reader) error {
+		_, found, err := r.Keyed(chain, write("s").Origin, "random 7")
+		if found != remote {
+			t.Errorf("the key is indexed: %v", found)
+		}
+		return err
+	})
+	if got := verifies(t, l.Ledger); got != 40 {
+		t.Errorf("%d capsules", got)
 	}
 }
 

@@ -31,6 +31,9 @@ type Write struct {
 	Lease Register
 	// Fresh requires that the chain has none of the specs' keys.
 	Fresh bool
+	// Minted says that the keys are new and random, and that nothing will look one up. Only
+	// a retry after a lost answer can repeat them, so a store that loses none does not index them.
+	Minted bool
 	// Relayed says that this process itself passed the calls on, and saw their results.
 	Relayed bool
 }

@@ -73,7 +73,9 @@ func (j *journal) seal(entries ...*entry) error {
 	if entries = append(j.takeDeltas(), entries...); len(entries) == 0 {
 		return nil
 	}
-	_, err := j.store(writeOf(j.agent, j.session, j.owner, entries), entries)
+	w := writeOf(j.agent, j.session, j.owner, entries)
+	w.Minted = !slices.ContainsFunc(entries, func(e *entry) bool { return e.spec.Key != "" }) // the others' keys are their ids
+	_, err := j.store(w, entries)
 	return err
 }
 
