@@ -15,20 +15,13 @@ import (
 // A chain is one session as a transaction extends it.
 type chain struct {
 	format.Chain
-	a      *appender
-	saved  stamp
+	a     *appender
+	saved format.Chain // as its stored row has it
+	// minted says that this transaction has only added capsules with minted keys.
+	minted bool
 	added  format.Totals        // by the current write
 	quotes map[uuid.UUID]string // of prompts, by their capsules' ids
 }
-
-// A stamp is what tells whether a chain's stored row, and its entry in the index by time, are out of date.
-type stamp struct{ length, tick int64 }
-
-func stampOf(c *format.Chain) stamp { return stamp{c.Length, tickOf(c.EndedAt.UnixMicro())} }
-
-// tickOf returns the tenth of a second that a time falls in. Chains are indexed by that of their
-// end, so that most appends of a burst leave the index alone.
-func tickOf(micros int64) int64 { return micros / 100_000 }
 
 func (a *appender) chain(agent, session string) (*chain, error) {
 	if c := a.chains[[2]string{agent, session}]; c != nil {
@@ -36,7 +29,7 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 	}
 	if a.memory != nil {
 		if c := a.memory.chains[[2]string{agent, session}]; c != nil {
-			c.a, a.chains[[2]string{agent, session}] = a, c
+			c.a, c.minted, a.chains[[2]string{agent, session}] = a, true, c
 			return c, nil
 		}
 	}
@@ -56,44 +49,9 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 }
 
 func (a *appender) open(stored format.Chain) *chain {
-	c := &chain{Chain: stored, a: a, saved: stampOf(&stored), quotes: map[uuid.UUID]string{}}
+	c := &chain{Chain: stored, a: a, saved: stored, minted: true, quotes: map[uuid.UUID]string{}}
 	a.chains[[2]string{c.Agent, c.Session}] = c
 	return c
-}
-
-const (
-	setChain = `UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
-	ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
-	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20`
-	updateChain = setChain + ", tick = $21 WHERE id = $1"
-	deleteChain = "DELETE FROM chains WHERE id = $1"
-)
-
-func (a *appender) saveChains() error {
-	runs := map[string][]db.Args{}
-	for _, c := range a.chains {
-		now := stampOf(&c.Chain)
-		switch sql := updateChain; {
-		case now.length == 0: // its only write met a conflict
-			runs[deleteChain] = append(runs[deleteChain], db.Args{c.ID})
-		case now.length != c.saved.length:
-			args := db.Args{
-				c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
-				c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
-				c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, now.tick,
-			}
-			if a.sole && now.tick == c.saved.tick { // SQLite would rewrite even an equal entry of the index
-				sql, args = setChain+" WHERE id = $1", args[:len(args)-1]
-			}
-			runs[sql] = append(runs[sql], args)
-		}
-	}
-	for sql, args := range runs {
-		if err := a.tx.Exec(sql, args...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (c *chain) mark(d digest) markKey { return markKey{c.ID, d} }
@@ -225,6 +183,7 @@ func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	c.a.rows = append(c.a.rows, row{c, c.Length, d.kind, at.UnixMicro(), sealed})
 	m.chain, m.sequence, m.id = c.ID, c.Length, uuid.MustParse(sealing.ID)
 	if c.indexes(w) {
+		c.minted = false
 		c.a.marks.put(c.mark(d.key), m)
 	}
 	if d.spec.GlobalID != "" && (d.kind != capsule.KindResult || !m.has(toldCall)) {

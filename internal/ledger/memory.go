@@ -44,7 +44,7 @@ func (a *appender) remember() *memory {
 	}
 	m.log = a.log.Log
 	for name, c := range a.chains {
-		if c.a, c.saved = nil, stampOf(&c.Chain); c.Length > 0 {
+		if c.a = nil; c.Length > 0 {
 			m.chains[name] = c
 		}
 	}

@@ -21,7 +21,7 @@ func testWhatAWriterRemembersChangesNothing(t *testing.T) {
 	home := t.TempDir()
 	location := filepath.Join(home, "ledger.db")
 	random, turn, lease := rand.New(rand.NewPCG(1, 2)), 0, int64(0)
-	for n := range 200 {
+	for n := range 260 {
 		if random.IntN(4) == 0 {
 			turn = 1 - turn
 		}
@@ -45,7 +45,7 @@ func randomStep(t *testing.T, random *rand.Rand, n int, lease *int64) func(*ledg
 	key := fmt.Sprint(n/6, "/", random.IntN(3))
 	w := write(fmt.Sprint("s", n/100+random.IntN(2)))
 	var erase, rotate bool
-	switch random.IntN(12) {
+	switch random.IntN(16) {
 	case 0, 1: // an old one too, which moves a mark and seals nothing
 		key = fmt.Sprint("prompt ", n/30, "/", random.IntN(3))
 		w.Specs = []capsule.Spec{{Key: key, Prompt: key}}
@@ -58,6 +58,8 @@ func randomStep(t *testing.T, random *rand.Rand, n int, lease *int64) func(*ledg
 	case 8:
 		w.Swaps = []ledger.Swap{{Name: "lease", Version: ledger.AnyVersion, Value: []byte("held")}}
 		*lease++
+	case 12, 13, 14, 15:
+		w.Minted, w.Specs = true, []capsule.Spec{note(fmt.Sprint("random ", n))}
 	case 9:
 		erase, rotate = random.IntN(2) == 0, random.IntN(4) == 0
 		fallthrough

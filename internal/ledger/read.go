@@ -57,6 +57,9 @@ func (r *Reader) chains(where string, args ...db.Args) (chains []format.Chain, e
 			})
 			return nil
 		}, args...)
+	for i := 0; i < len(chains) && err == nil; i++ {
+		err = r.catchUp(&chains[i])
+	}
 	return chains, err
 }
 

@@ -33,6 +33,7 @@ type Write struct {
 	Fresh bool
 	// Minted says that the keys are new and random, and that nothing will look one up. Only
 	// a retry after a lost answer can repeat them, so a store that loses none does not index them.
+	// There the chain's EndedAt may also be up to a second early, until a write that is not Minted.
 	Minted bool
 	// Relayed says that this process itself passed the calls on, and saw their results.
 	Relayed bool
