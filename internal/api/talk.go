@@ -67,7 +67,7 @@ type TalkHold struct {
 
 // A TalkOrder is what a page asks for. "start" takes the call over from any other page.
 type TalkOrder struct {
-	Type string `json:"type" enum:"start,end,mute,unmute,request,send_unsent,discard_unsent"`
+	Type string `json:"type" enum:"start,end,microphone_lost,mute,unmute,request,send_unsent,discard_unsent"`
 	// ID, which the page chooses, makes a request safe to send again.
 	ID   string `json:"id,omitzero"`
 	Text string `json:"text,omitzero"`

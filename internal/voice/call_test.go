@@ -318,6 +318,19 @@ func TestOnlyAnAdminMayTalkAndOnePageHoldsTheCall(t *testing.T) {
 	b.ended("was closed")
 }
 
+func TestALostMicrophoneEndsOnlyItsOwnPagesCall(t *testing.T) {
+	b := open(t, nil).call()
+	second := must(livetest.OpenPage(t.Context(), nil, b.url, b.secret))
+	defer second.Close()
+	must(0, second.Order(api.TalkOrder{Type: "microphone_lost"}))
+	b.until("the order", func() bool { return second.Talk().Obeyed == 1 })
+	if state := second.Talk().Call.State; state != "live" {
+		t.Errorf("the call is %s", state)
+	}
+	b.press("microphone_lost")
+	b.ended("lost its microphone")
+}
+
 func (b *booth) hold() api.TalkHold {
 	b.gate.Decide(b.t.Context(), gate.Request{Agent: "bot", Session: "s", Dir: b.t.TempDir(), Call: agent.Call{Tool: "bash", Input: []byte(`{"command":"echo ask"}`)}})
 	b.until("the hold", func() bool { return len(b.page.Talk().Holds) == 1 })

@@ -139,6 +139,10 @@ func (c *Companion) obey(p *page, order api.TalkOrder) {
 		c.start(p)
 	case "end":
 		c.hangUp("")
+	case "microphone_lost": // which a tab may also report while it closes
+		if k != nil && k.page == p {
+			c.hangUp("The page that held the call was closed, or lost its microphone.")
+		}
 	case "mute", "unmute":
 		if k != nil && k.page == p {
 			if k.muted = order.Type == "mute"; k.leg != nil {

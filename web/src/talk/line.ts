@@ -199,7 +199,10 @@ export class Line {
     try {
       this.sound = await openSound(
         (levels) => this.onLevels?.(levels),
-        () => this.end("The microphone was disconnected, so the call was ended."),
+        () => {
+          this.order({ type: "microphone_lost" });
+          this.release("The microphone was disconnected, so the call was ended.");
+        },
       );
       if (this.link === "up") this.claim();
       else this.release();
@@ -227,9 +230,9 @@ export class Line {
     this.onChange();
   }
 
-  end(why = ""): void {
+  end(): void {
     this.order({ type: "end" });
-    this.release(why);
+    this.release();
   }
 
   private release(why = ""): void {

@@ -29,7 +29,7 @@ export interface TalkRequest {
 }
 
 export type Order =
-  | { type: "start" | "end" | "mute" | "unmute" | "send_unsent" | "discard_unsent" }
+  | { type: "start" | "end" | "microphone_lost" | "mute" | "unmute" | "send_unsent" | "discard_unsent" }
   | { type: "request"; id: string; text: string };
 
 /** Root mean squares, of full scale. */
