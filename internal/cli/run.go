@@ -25,6 +25,7 @@ type runFlags struct {
 	agent             runner.Agent
 	file, resume, dir string
 	noSandbox, detach bool
+	read              *runner.AgentFile // by plan, if there is one
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -98,11 +99,19 @@ func (f *runFlags) plan(cfg *config.Config) (p runner.Plan, err error) {
 		return p, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return p, hint.Wrap(fmt.Errorf("the agent file %s is a folder", path), "--agent takes a YAML file of settings, and --workspace a folder")
+	}
 	text, err := io.ReadAll(io.LimitReader(file, runner.MaxAgent+1))
 	if err != nil || len(text) > runner.MaxAgent {
 		return p, cmp.Or(err, fmt.Errorf("%s has over 1 MiB", path))
 	}
-	return p, a.MergeFile(path, text, apply)
+	if f.read, err = a.MergeFile(path, text); err != nil {
+		return p, err
+	}
+	apply()
+	f.read.Flags = f.agent
+	return p, f.read.Place(a.Complete())
 }
 
 func (a *app) readMessage(message string, required bool) (string, error) {
@@ -143,6 +152,7 @@ func (a *app) run(ctx context.Context, f runFlags, message string) error {
 			return r.Post(ctx, session.ID, runner.Post{Event: event, Sender: localUser()})
 		}
 		if f.detach {
+			a.warnOfCheck(ctx, r, &session.Agent, f.read)
 			if _, err := send(); err != nil {
 				return err
 			} else if session, err = r.Session(ctx, session.ID); a.json || err != nil {
@@ -167,7 +177,17 @@ func (a *app) run(ctx context.Context, f runFlags, message string) error {
 	})
 }
 
-// session makes a session, or finds the one to resume. Either way this process can run it.
+// warnOfCheck says why a worker like this process could not run an agent. A harness that is
+// a program is not tried: it may take seconds to load.
+func (a *app) warnOfCheck(ctx context.Context, r *runner.Runner, agent *runner.Agent, file *runner.AgentFile) {
+	if len(newFinder(r.Config).Code(specOf(agent))) > 0 {
+		return
+	} else if err := r.Check(ctx, agent); err != nil {
+		fmt.Fprintln(a.stderr, term.Clean("warning: the turn will fail on a worker that is set up as this shell is: "+file.Place(err).Error()))
+	}
+}
+
+// session makes a session, or finds the one to resume. Unless it is detached, this process can run it.
 func (f *runFlags) session(ctx context.Context, a *app, r *runner.Runner) (s runner.Session, err error) {
 	if err := gate.CheckPolicy(r.Config, ""); err != nil {
 		return s, hint.Wrap(err, "every call would be denied; mend the policy first")
@@ -180,7 +200,8 @@ func (f *runFlags) session(ctx context.Context, a *app, r *runner.Runner) (s run
 		if err = cmp.Or(err, r.Open()); err != nil {
 			return s, err
 		}
-		return a.create(ctx, r, plan, f.dir != "")
+		s, err = a.create(ctx, r, plan, f.dir != "")
+		return s, f.read.Place(err)
 	}
 	err = r.Ledger.View(ctx, func(view *ledger.Reader) error { s, err = runner.Find(view, f.resume); return err })
 	if err == nil && s.Workspace == "" {

@@ -23,6 +23,9 @@ type turnView struct {
 	feed    *runner.Feed
 	aside   *term.Screen
 
+	calls map[string]string // those without a result, by id
+	lone  string            // the id of the last call shown, if no other was open
+
 	streamed bool // the coming message has been shown as deltas
 	midLine  bool
 	asking   []string // holds to put to the user; the first is on the screen
@@ -32,7 +35,7 @@ type turnView struct {
 }
 
 func (a *app) newTurnView(r *runner.Runner, s runner.Session) *turnView {
-	return &turnView{app: a, r: r, session: s, feed: r.Feed(s, 0), aside: term.NewScreen(a.stderr)}
+	return &turnView{app: a, r: r, session: s, feed: r.Feed(s, 0), aside: term.NewScreen(a.stderr), calls: map[string]string{}}
 }
 
 // resume passes over the past, and sees an unfinished turn to its end. If that is all there
@@ -47,7 +50,12 @@ func (v *turnView) resume(ctx context.Context, only bool) error {
 		}
 		for _, e := range events {
 			switch e.Type {
-			case harness.UserMessage, harness.ToolResult:
+			case harness.ToolUse:
+				v.noteCall(e)
+			case harness.ToolResult:
+				delete(v.calls, payload[harness.Result](e).ID)
+				ending = nil
+			case harness.UserMessage:
 				ending = nil
 			case harness.AssistantMessage:
 				if len(ending) > 0 && !cutOff(ending[len(ending)-1]) {
@@ -178,20 +186,12 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 		}
 		v.streamed = false
 	case harness.ToolUse:
-		use := payload[harness.Call](e)
-		v.say(term.Accent, "› %s", v.line(use.Name+" "+runner.Subject(use)))
+		v.lone = v.noteCall(e)
+		if v.say(term.Accent, "› %s", v.calls[v.lone]); len(v.calls) > 1 {
+			v.lone = ""
+		}
 	case harness.ToolResult:
-		result := payload[harness.Result](e)
-		lines := strings.Split(strings.TrimSpace(harness.TextOf(result.Content)), "\n")
-		text := lines[len(lines)-1]
-		if len(lines) > 1 {
-			text = fmt.Sprintf("%s, ending: %s", term.Count(len(lines), "line"), text)
-		}
-		if result.IsError {
-			v.say(term.Bad, "  ✗ %s", v.line(text))
-		} else {
-			v.say(term.Faint, "  ✓ %s", v.line(text))
-		}
+		v.result(payload[harness.Result](e))
 	case harness.Error:
 		p := payload[harness.Problem](e)
 		v.say(term.Bad, "%s: %s", strings.ReplaceAll(p.Type, "_", " "), p.Message)
@@ -199,7 +199,7 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 			v.say(term.Faint, "%s", strings.TrimRight(p.Trace, "\n"))
 		}
 	case harness.Interrupt:
-		v.say(term.Warn, "Stopped (%s).", payload[harness.Pause](e).Reason)
+		v.stopped(e)
 	case harness.Artifact:
 		file := payload[harness.File](e)
 		where := file.URI
@@ -212,6 +212,49 @@ func (v *turnView) show(ctx context.Context, e harness.Event) error {
 		v.say(term.Faint, "  the secret %s is used for %s", access["vault_id"], access["purpose"])
 	}
 	return nil
+}
+
+func (v *turnView) noteCall(e harness.Event) (id string) {
+	use := payload[harness.Call](e)
+	v.calls[use.ID] = v.line(use.Name + " " + runner.Subject(use))
+	return use.ID
+}
+
+// result names its call, unless only the one above it can be meant.
+func (v *turnView) result(result harness.Result) {
+	lines := strings.Split(strings.TrimSpace(harness.TextOf(result.Content)), "\n")
+	text := lines[len(lines)-1]
+	if len(lines) > 1 {
+		text = fmt.Sprintf("%s, ending: %s", term.Count(len(lines), "line"), text)
+	}
+	tone, mark := term.Faint, "✓"
+	if result.IsError {
+		tone, mark = term.Bad, "✗"
+	}
+	if call := v.calls[result.ID]; call != "" && result.ID != v.lone {
+		v.say(tone, "  %s %s", mark, call)
+		mark = " "
+	}
+	if delete(v.calls, result.ID); text != "" || mark != " " {
+		v.say(tone, "  %s %s", mark, v.line(text))
+	}
+}
+
+func (v *turnView) stopped(e harness.Event) {
+	stop := payload[struct {
+		Reason   string `json:"reason"`
+		Metadata struct {
+			Limit int64 `json:"limit"`
+		} `json:"metadata"`
+	}](e)
+	switch noun := strings.TrimPrefix(stop.Reason, "max_"); {
+	case stop.Metadata.Limit == 0:
+		v.say(term.Warn, "Stopped (%s).", stop.Reason)
+	case noun == "steps" || noun == "tokens":
+		v.say(term.Warn, "Stopped: the turn reached the agent's limits.%s of %d.", noun, stop.Metadata.Limit)
+	default:
+		v.say(term.Warn, "Stopped: a turn may have %d %s.", stop.Metadata.Limit, noun)
+	}
 }
 
 // cutOff reports whether an event is a part of a reply that the next message continues.

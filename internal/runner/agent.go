@@ -54,13 +54,19 @@ func (a *Agent) ForHarness() harness.Agent {
 	return harness.Agent{Name: a.Name, System: a.System, Model: a.Model, Entry: a.Entry, Metadata: a.Metadata}
 }
 
-// A settingError is a fault at one place in an agent's settings.
+// A settingFault blames one place in an agent's settings. Packages tools and child have their own.
+type settingFault interface {
+	error
+	Setting() jsontext.Pointer
+}
+
 type settingError struct {
 	at jsontext.Pointer
 	error
 }
 
-func (e settingError) Unwrap() error { return e.error }
+func (e settingError) Unwrap() error             { return e.error }
+func (e settingError) Setting() jsontext.Pointer { return e.at }
 
 // Complete fills in what follows from the other settings, and checks them all.
 func (a *Agent) Complete() error {
@@ -78,9 +84,10 @@ func (a *Agent) Complete() error {
 	if steps, err := strconv.Atoi(a.Metadata["max_steps"]); err == nil {
 		a.Limits.Steps = cmp.Or(a.Limits.Steps, steps)
 	}
-	at, err := a.fault()
-	if err != nil {
+	if at, err := a.fault(); err != nil {
 		return InvalidError{settingError{at, err}}
+	} else if err := a.Validate(); err != nil {
+		return InvalidError{err}
 	}
 	return nil
 }
@@ -103,21 +110,14 @@ func (a *Agent) fault() (jsontext.Pointer, error) {
 		return "/python", errors.New("python is neither a program's name nor an absolute path")
 	case a.Model.MaxTokens < 0:
 		return "/model/max_tokens", errors.New("max_tokens is negative")
-	case min(int64(a.Limits.Steps), a.Limits.Tokens, int64(a.Limits.Silence)) < 0 || a.Limits.Silence > 1e6:
-		return "/limits", errors.New("a limit is negative, or silence_seconds is over 1,000,000")
+	case a.Limits.Steps < 0:
+		return "/limits/steps", errors.New("limits.steps is negative")
+	case a.Limits.Tokens < 0:
+		return "/limits/tokens", errors.New("limits.tokens is negative")
+	case a.Limits.Silence < 0 || a.Limits.Silence > 1e6:
+		return "/limits/silence_seconds", errors.New("limits.silence_seconds is negative, or over 1,000,000")
 	case len(agent.Raw(a)) > MaxAgent:
 		return "", errors.New("the agent's settings have over 1 MiB")
-	}
-	for _, part := range []struct {
-		at jsontext.Pointer
-		tools.Settings
-	}{
-		{"/hosts", tools.Settings{Hosts: a.Hosts}}, {"/read_only", tools.Settings{ReadOnly: a.ReadOnly}}, {"/env", tools.Settings{Env: a.Env}},
-		{"/mcp_servers", tools.Settings{MCPServers: a.MCPServers}}, {"/tools", a.Settings},
-	} {
-		if err := part.Validate(); err != nil {
-			return part.at, err
-		}
 	}
 	return "", nil
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -66,7 +68,7 @@ func Open(ctx context.Context, o Options) (*Set, error) {
 		}
 	}
 	s.scrubber = s.secrets.Scrubber()
-	s.box, err = sandbox.New(sandbox.Config{
+	s.box, err = newBox(sandbox.Config{
 		Workspace: o.Workspace, ReadOnly: o.ReadOnly, Hidden: append([]string{o.Home}, o.Hidden...),
 		Guarded: guarded(), UserHome: cmp.Or(o.Getenv("HOME"), o.Getenv("USERPROFILE")), Off: o.NoSandbox,
 	})
@@ -82,6 +84,28 @@ func Open(ctx context.Context, o Options) (*Set, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// newBox is [sandbox.New], with an error that says which entry of read_only is at fault.
+func newBox(c sandbox.Config) (*sandbox.Box, error) {
+	box, err := sandbox.New(c)
+	if err == nil {
+		return box, nil
+	}
+	dirs := c.ReadOnly
+	c.ReadOnly = nil
+	if _, err := sandbox.New(c); err != nil {
+		return nil, err
+	}
+	for i, dir := range dirs {
+		c.ReadOnly = []string{dir}
+		if _, err := sandbox.New(c); errors.Is(err, fs.ErrNotExist) {
+			return nil, faultAt("read_only", i, "there is no folder %s", dir)
+		} else if err != nil {
+			return nil, faultAt("read_only", i, "%w", err)
+		}
+	}
+	return nil, err
 }
 
 // guarded lists what git, editors and coding agents run from a project without being asked.

@@ -8,35 +8,54 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/purser-project/purser/internal/vault"
 )
 
 var builtIn = [...]string{"bash", "file_read", "file_write", "file_edit", "http_request"}
 
+// A settingError is a fault at one place in an agent's settings.
+type settingError struct {
+	at jsontext.Pointer
+	error
+}
+
+func (e settingError) Unwrap() error             { return e.error }
+func (e settingError) Setting() jsontext.Pointer { return e.at }
+
+// faultAt blames one entry of a setting, by its index or its name.
+func faultAt(key string, entry any, format string, args ...any) error {
+	return settingError{jsontext.Pointer("/" + key).AppendToken(fmt.Sprint(entry)), fmt.Errorf(key+": "+format, args...)}
+}
+
 // Validate reports the first setting that cannot be right. The error starts with its key.
 func (s Settings) Validate() error {
-	if err := vault.Hosts(s.Hosts).Check(); err != nil {
-		return fmt.Errorf("hosts: %w", err)
-	} else if err := checkEnv(s.Env); err != nil {
-		return fmt.Errorf("env: %w", err)
-	} else if slices.Contains(s.ReadOnly, "") {
-		return errors.New("read_only: an entry is empty")
+	for i, host := range s.Hosts {
+		if err := (vault.Hosts{host}).Check(); err != nil {
+			return faultAt("hosts", i, "%w", err)
+		}
+	}
+	if name, err := checkEnv(s.Env); err != nil {
+		return faultAt("env", name, "%w", err)
+	} else if i := slices.Index(s.ReadOnly, ""); i >= 0 {
+		return faultAt("read_only", i, "an entry is empty")
 	}
 	for i, server := range s.MCPServers {
 		if slices.ContainsFunc(s.MCPServers[:i], func(other MCPServer) bool { return other.Name == server.Name }) {
-			return fmt.Errorf("mcp_servers: two are named %q", server.Name)
+			return faultAt("mcp_servers", i, "two are named %q", server.Name)
 		} else if err := server.validate(); err != nil {
-			return fmt.Errorf("mcp_servers: %q: %w", server.Name, err)
+			return faultAt("mcp_servers", i, "%q: %w", server.Name, err)
 		}
 	}
-	for _, name := range s.Tools {
+	for i, name := range s.Tools {
 		one := Settings{Tools: []string{name}}
 		if name == "http_request" && len(s.Hosts) == 0 {
-			return errors.New("tools: http_request needs hosts, the list of where it may go")
+			return faultAt("tools", i, "http_request needs hosts, the list of where it may go")
 		} else if strings.Contains(strings.TrimSuffix(name, "*"), "*") {
-			return fmt.Errorf("tools: %q may have a * only at its end", name)
+			return faultAt("tools", i, "%q may have a * only at its end", name)
 		} else if !slices.ContainsFunc(builtIn[:], one.allows) && !slices.ContainsFunc(s.MCPServers, one.uses) {
-			return fmt.Errorf("tools: there is no tool %q; there are %s, and mcp__SERVER__TOOL for each of mcp_servers", name, strings.Join(builtIn[:], ", "))
+			return faultAt("tools", i, "there is no tool %q; there are %s, and mcp__SERVER__TOOL for each of mcp_servers", name, strings.Join(builtIn[:], ", "))
 		}
 	}
 	return nil
@@ -71,7 +90,8 @@ func (m MCPServer) validate() error {
 	case (m.Command == "") == (m.URL == ""):
 		return errors.New("it needs a command or a url, and not both")
 	case m.Command != "":
-		return checkEnv(m.Env)
+		_, err := checkEnv(m.Env)
+		return err
 	case len(m.Args) > 0 || len(m.Env) > 0:
 		return errors.New("args and env go with a command, not a url")
 	}
@@ -86,15 +106,15 @@ func notInName(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
 }
 
-func checkEnv(env map[string]string) error {
+func checkEnv(env map[string]string) (bad string, err error) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(env[name], 0) {
-			return fmt.Errorf("%q cannot be an environment variable", name)
+			return name, fmt.Errorf("%q cannot be an environment variable", name)
 		} else if strings.Contains(env[name], "{{vault:") {
-			return fmt.Errorf("%s: secrets of the vault are filled in only by http_request", name)
+			return name, fmt.Errorf("%s: secrets of the vault are filled in only by http_request", name)
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // pairs returns an environment as NAME=value, in order.
