@@ -54,7 +54,7 @@ it in for these hosts alone. Setting a name again keeps its hosts, unless you gi
 			}
 			if len(secret.Hosts) == 0 {
 				return hint.Wrap(errors.New("a secret needs a host that it may go to"), "add --host, as in --host api.example.com")
-			} else if err := secret.Hosts.Check(); err != nil {
+			} else if err := secret.Hosts.CheckForSecret(); err != nil {
 				return err
 			} else if secret.Value, err = a.readSecret(secret.Name); err != nil {
 				return err

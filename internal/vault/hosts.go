@@ -54,6 +54,16 @@ func (h Hosts) Check() error {
 	return nil
 }
 
+// CheckForSecret is Check for the hosts of a secret, which may not be all of a top-level domain.
+func (h Hosts) CheckForSecret() error {
+	for _, text := range h {
+		if p, ok := parseHost(text); ok && p.wild && !strings.Contains(p.name, ".") {
+			return fmt.Errorf("%q would let the secret go to every name under .%s; name a domain, as in *.example.%[2]s", text, p.name)
+		}
+	}
+	return h.Check()
+}
+
 // Allow reports whether an http or https address is on one of the hosts.
 func (h Hosts) Allow(u *url.URL) bool { return h.allow(u, false) }
 

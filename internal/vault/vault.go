@@ -4,6 +4,7 @@ package vault
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -140,7 +141,8 @@ func readKey(home string) (*age.X25519Identity, error) {
 
 // Set stores a secret, and reports whether it took the place of one with that name.
 func Set(ctx context.Context, home string, secret Secret) (replaced bool, err error) {
-	if err := secret.check(); err != nil {
+	// Load is less strict of hosts, so that one wide entry does not lock the whole vault.
+	if err := cmp.Or(secret.check(), secret.Hosts.CheckForSecret()); err != nil {
 		return false, err
 	}
 	secret.Updated = time.Now().UTC().Truncate(time.Second)
