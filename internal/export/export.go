@@ -219,6 +219,11 @@ func (e *Export) scan(ctx context.Context, p part, fn func(*format.Row) error) e
 
 // each is scan for the one pass that writes: it counts, and gives each capsule its seal fields.
 func (e *Export) each(ctx context.Context, p part, fn func(*item) error) error {
+	if stored, ok := e.r.(*ledger.Reader); ok && p.to == p.Length {
+		if err := stored.CheckEnd(p.Chain); err != nil {
+			return err
+		}
+	}
 	before := e.Capsules
 	err := e.scan(ctx, p, func(row *format.Row) error {
 		it := item{Row: row, sound: row.Canonical == nil || capsule.Hash(row.Canonical) == row.Hash}

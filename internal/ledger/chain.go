@@ -41,6 +41,8 @@ func (a *appender) chain(agent, session string) (*chain, error) {
 			return nil
 		}, db.Args{agent, session})
 		a.marks.whole[stored.ID] = true
+	} else if err == nil {
+		err = a.CheckEnd(stored)
 	}
 	if err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"fmt"
 	"time"
 
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -77,9 +79,34 @@ func (r *Reader) catchUp(c *format.Chain) error {
 	if c.Head != "" || c.Length <= 0 {
 		return nil
 	}
+	c.Open = true
 	return r.tx.Query("SELECT sequence, hash FROM capsules WHERE chain = $1 AND sequence >= $2 ORDER BY sequence DESC LIMIT 1",
 		func(_ int, row db.Row) error {
-			c.Length, c.Head = row.Int(0)+1, row.Text(1)
+			if sequence, whole := row[0].(int64); whole {
+				c.Length, c.Head = sequence+1, row.Text(1)
+			}
 			return nil
 		}, db.Args{c.ID, c.Length - 1})
+}
+
+// CheckEnd fails if an open chain may have lost its last capsules, which only a hole in the
+// log after them can show. To go on from there would sign a second capsule for one place.
+func (r *Reader) CheckEnd(c format.Chain) error {
+	if !c.Open {
+		return nil
+	}
+	log, err := r.Log()
+	if err != nil {
+		return err
+	}
+	whole := false
+	err = r.tx.Query(`SELECT leaf + (SELECT count(*) FROM capsules WHERE leaf >= last.leaf) FROM capsules AS last
+		WHERE chain = $1 AND sequence = $2 AND hash = $3`, func(_ int, row db.Row) error {
+		whole = row.Int(0) >= log.Size
+		return nil
+	}, db.Args{c.ID, c.Length - 1, c.Head})
+	if err == nil && !whole {
+		return hint.Wrap(fmt.Errorf("the ledger lacks capsules, which may be the last of %s/%s", c.Agent, c.Session), "run `purser verify`")
+	}
+	return err
 }

@@ -2,12 +2,16 @@ package ledger_test
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/purser-project/purser/capsule"
+	"github.com/purser-project/purser/internal/export"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 	"github.com/purser-project/purser/internal/verify"
 )
@@ -72,6 +76,33 @@ func TestOtherWritersGoOnFromAnOpenRow(t *testing.T) {
 			t.Errorf("the first writer went on at %d", got)
 		}
 	})
+}
+
+func TestAnOpenRowThatHasLostCapsulesIsNeitherExtendedNorExported(t *testing.T) {
+	for sql, damaged := range map[string]bool{
+		"UPDATE capsules SET sequence = sequence WHERE chain = $1":             false,
+		"DELETE FROM capsules WHERE chain = $1 AND sequence >= 5":              true,
+		"DELETE FROM capsules WHERE chain = $1":                                true,
+		"UPDATE capsules SET sequence = 'x' WHERE chain = $1 AND sequence = 9": true,
+	} {
+		l := burst(t)
+		l.MustAppend(write("later", note("a")))
+		l.Tamper(sql, l.Chain("bot", "s").ID)
+		chain := l.Chain("bot", "s")
+		unexported := l.View(t.Context(), func(r *ledger.Reader) error {
+			e, err := export.New(t.Context(), r, export.Options{Format: export.CSV, Sessions: []format.Chain{chain}})
+			if err != nil {
+				return err
+			}
+			return e.Stream(t.Context(), io.Discard)
+		})
+		_, unsealed := ledgertest.Open(t, l.Home, l.Location).Append(t.Context(), minted(10, 0))
+		for _, err := range []error{unexported, unsealed} {
+			if damaged != (err != nil) || damaged && !strings.Contains(err.Error(), "may be the last of bot/s") {
+				t.Errorf("%s: %v", sql, err)
+			}
+		}
+	}
 }
 
 func TestATailThatIsCutFromAnOpenRowShows(t *testing.T) {

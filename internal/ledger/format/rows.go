@@ -67,6 +67,8 @@ type Chain struct {
 	// Owner is the sender of the first capsule.
 	Owner   string    `json:"owner,omitzero"`
 	GatedAt time.Time `json:"gated_at,omitzero"`
+	// Open says that Length and Head are the last capsule's, as the entry was left mid-turn.
+	Open bool `json:"-"`
 	Totals
 }
 
