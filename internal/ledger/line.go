@@ -185,11 +185,14 @@ func (l *Ledger) commit(r *request) error {
 
 // leadOnce runs one transaction and passes the lane on.
 func (l *Ledger) leadOnce(r *request) {
-	if l.lead(r); l.line.first() != nil {
-		go l.drain()
-	} else {
-		<-l.line.lanes
-	}
+	defer func() {
+		if l.line.first() != nil {
+			go l.drain()
+		} else {
+			<-l.line.lanes
+		}
+	}()
+	l.lead(r)
 }
 
 // drain keeps the lane for as long as anyone waits. A waiter that was woken to take it would
@@ -214,7 +217,8 @@ func (l *Ledger) lead(leader *request) {
 	err := l.update(ctx, func(begun *appender) (err error) {
 		defer func() { // others wait for this goroutine, and often no caller is above it
 			if cause := recover(); cause != nil {
-				err = fmt.Errorf("a bug in purser kept this from being sealed: %v\n%s", cause, debug.Stack())
+				debug.PrintStack() // the error may reach a client
+				err = fmt.Errorf("a bug in purser kept this from being sealed: %v", cause)
 			}
 		}()
 		if a, group = begun, l.line.take(); len(group) == 0 {
