@@ -54,7 +54,7 @@ func (a *app) migrate(ctx context.Context, to, owner string) error {
 	} else if a.json {
 		return a.printJSON(map[string]any{"to": ledger.Describe(to), "sessions": report.Chains, "capsules": report.Capsules, "log_size": report.LogSize})
 	}
-	fmt.Fprintf(a.stdout, "Moved %s in %s to %s, and verified them there.\nNothing is recorded until `db` in %s, or PURSER_DB, has that address.\n",
+	fmt.Fprintf(a.stdout, "Moved %s in %s to %s, and verified them there.\nNothing is recorded until `db` in %s, or PURSER_DB, has the address that you gave to --to.\n",
 		term.Count(report.Capsules, "capsule"), term.Count(report.Chains, "session"), term.Clean(ledger.Describe(to)), term.Clean(cfg.Path()))
 	return nil
 }

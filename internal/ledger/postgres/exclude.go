@@ -2,19 +2,17 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Exclude waits until no other caller of that name is at work in a database, and keeps them
 // out until release is called. It is for work that cannot be done in one transaction.
 func Exclude(ctx context.Context, address, name string) (release func(), err error) {
-	config, err := pgxpool.ParseConfig(address)
-	if err != nil { // its text could quote the password
-		return nil, errors.New("the PostgreSQL address is malformed")
+	config, err := parse(address)
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()

@@ -44,10 +44,21 @@ func OpenReadOnly(ctx context.Context, address string) (*Store, error) {
 	return open(ctx, address, migrations(), false)
 }
 
-func open(ctx context.Context, address string, steps []string, write bool) (*Store, error) {
+// parse never repeats the driver's error, whose text could quote the password.
+func parse(address string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(address)
-	if err != nil { // its text could quote the password
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the PostgreSQL address needs the file %s: %s", file.Path, file.Err.Error())
+	} else if err != nil {
 		return nil, hint.Wrap(errors.New("the PostgreSQL address is malformed"), "write it as postgres://USER@HOST/DATABASE")
+	}
+	return config, nil
+}
+
+func open(ctx context.Context, address string, steps []string, write bool) (*Store, error) {
+	config, err := parse(address)
+	if err != nil {
+		return nil, err
 	}
 	if !strings.Contains(address, "pool_max_conns") {
 		config.MaxConns = 16
@@ -159,6 +170,8 @@ func (s *Store) explain(err error) error {
 	failed, answered := errors.AsType[*pgconn.PgError](err)
 	_, unconnected := errors.AsType[*pgconn.ConnectError](err)
 	switch {
+	case unconnected && errors.Is(err, fs.ErrNotExist): // a stopped server's socket, which must not pass for a missing ledger
+		return fmt.Errorf("%w: %s", db.ErrAway, err.Error())
 	case answered && (strings.HasPrefix(failed.Code, "57P") || failed.Code == "53300"), unconnected && !answered:
 		return fmt.Errorf("%w: %w", db.ErrAway, err)
 	case answered && failed.Code == "40P01", pgconn.Timeout(err):

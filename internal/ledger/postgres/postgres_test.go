@@ -69,6 +69,17 @@ func TestErrorsKeepThePasswordToThemselves(t *testing.T) {
 	}
 }
 
+func TestAMissingSocketOrFileIsNoMissingLedger(t *testing.T) {
+	for address, want := range map[string]string{
+		"postgres:///db?host=" + t.TempDir(): db.ErrAway.Error(),
+		"postgres://127.0.0.1:1/db?sslmode=verify-full&sslrootcert=" + t.TempDir() + "/absent.pem": "absent.pem",
+	} {
+		if _, err := OpenReadOnly(t.Context(), address); err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}
+
 func TestASilentWriterLosesItsLocks(t *testing.T) {
 	s, err := Open(t.Context(), testenv.Postgres(t).NewDatabase(t))
 	if err != nil {
