@@ -114,7 +114,8 @@ func TestOneBrokenFileDoesNotHoldUpTheOthers(t *testing.T) {
 func TestInstallWarnsOfHooksThatWillNotFire(t *testing.T) {
 	d := newDesk(t)
 	d.write(".claude/settings.json", `{"disableAllHooks": true}`)
-	d.want(0, "install claude", "problem: ", "disableAllHooks")
+	d.want(1, "install claude", "Claude Code: 1 problem", "problem: ", "disableAllHooks")
+	d.want(0, "uninstall claude")
 }
 
 func TestHooksOutliveGoRunsBinary(t *testing.T) {

@@ -103,11 +103,7 @@ func (a *app) printDiagnoses(reports []doctorReport) {
 		fmt.Fprintf(a.stdout, "Found no agent on this machine. purser has hooks for: %s.\n", strings.Join(hookerNames(), ", "))
 	}
 	for _, r := range reports {
-		state := r.state()
-		if len(r.Problems) > 0 {
-			state = term.Count(len(r.Problems), "problem")
-		}
-		fmt.Fprintf(a.stdout, "%s: %s\n", r.title, state)
+		fmt.Fprintf(a.stdout, "%s: %s\n", r.title, r.state())
 		if r.Installed {
 			runs, fired := "does not run", "has not fired yet"
 			if r.Runs {

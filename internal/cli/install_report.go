@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -36,6 +37,8 @@ func newHooksReport(h agent.Hooker, hooks *agent.Hooks, problems, notes []string
 
 func (r hooksReport) state() string {
 	switch {
+	case len(r.Problems) > 0:
+		return term.Count(len(r.Problems), "problem")
 	case r.FailClosed:
 		return "recorded and gated, failing closed"
 	case r.Gate:
@@ -101,6 +104,9 @@ func (a *app) changeEach(agents []agent.Hooker, dryRun bool, do func(agent.Hooke
 			return changed, err
 		}
 		a.warn(err)
+	}
+	if slices.ContainsFunc(reports, func(r changeReport) bool { return len(r.Problems) > 0 }) {
+		return changed, errNo
 	}
 	return changed, nil
 }
