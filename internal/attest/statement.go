@@ -122,7 +122,7 @@ func (s *Sealer) statement(in api.Action, parent *ledger.Statement) (_ action.St
 			RequestDigest: cmp.Or(in.PayloadDigest, above.Effect.Request),
 		}
 		if out.Effect.Type == "" {
-			return out, "", hint.Wrap(errors.New("the statement names no action"), "say what was done, such as write_po")
+			return out, "", hint.Wrap(errors.New("the statement names no action"), "say what was done, as in --action write_po")
 		} else if status != "planned" && status != "dispatched" {
 			out.Effect.ResponseDigest = in.OutputDigest
 		}

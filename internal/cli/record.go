@@ -188,7 +188,11 @@ func (a *app) printRecorded(s *record.Summary, verified *verify.Report, looked [
 	}
 	switch {
 	case s.Transcripts == 0 && s.Capsules == 0 && len(looked) > 0 && flags.since.IsZero():
-		fmt.Fprintf(a.stdout, "Found no transcripts. Looked in:\n  %s\n", term.Clean(strings.Join(looked, "\n  ")))
+		whose := ""
+		if flags.agent != "" {
+			whose = " of " + term.Clean(flags.agent)
+		}
+		fmt.Fprintf(a.stdout, "Found no transcripts%s. Looked in:\n  %s\n", whose, term.Clean(strings.Join(looked, "\n  ")))
 		fmt.Fprintf(a.stderr, "If they are elsewhere, name the folder: %s\n", a.command("record PATH"))
 		return nil
 	case s.Capsules == 0 && flags.session != "":

@@ -48,8 +48,10 @@ func PolicyFile(cfg *config.Config, name string) (*policy.File, error) {
 		path = filepath.Join(cfg.Home, "policies", name+".yaml")
 	}
 	text, err := checkout.ReadSmall(path, checkout.MaxPolicy)
-	if name == "" && errors.Is(err, fs.ErrNotExist) {
+	if missing := errors.Is(err, fs.ErrNotExist); missing && name == "" {
 		return nil, nil
+	} else if missing {
+		return nil, hint.Wrap(fmt.Errorf("there is no policy %q", name), "write it in %s", path)
 	}
 	return &policy.File{Name: path, Text: text}, err
 }

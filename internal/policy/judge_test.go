@@ -36,6 +36,16 @@ func outcome(d Decision) string {
 	return strings.Join(append([]string{string(d.Verdict)}, d.Rules[:min(1, len(d.Rules))]...), " ")
 }
 
+func TestAFolderAboveTheGateIsDeniedForWhatItHolds(t *testing.T) {
+	at := testPlace()
+	at.Gate = append(at.Gate, "/home/dev/Documents/Agent/Hooks")
+	for command, holds := range map[string]bool{"mv ~/Documents ~/Docs": true, "mv ~/Documents/Agent/Hooks ~/Docs": false} {
+		if d := mustLoad(t, "").Judge(bash(command), at); outcome(d) != "deny gate.tamper" || strings.Contains(d.Reason, "which holds") != holds {
+			t.Errorf("%s: %+v", command, d)
+		}
+	}
+}
+
 type labelled struct{ command, want string }
 
 func labelledCommands(t testing.TB) []labelled {

@@ -315,6 +315,10 @@ func (s *Store) explain(err error) error {
 		switch failed.Code() & 0xff {
 		case lib.SQLITE_BUSY:
 			err = db.ErrBusy
+		case lib.SQLITE_CONSTRAINT:
+			if failed.Code() == lib.SQLITE_CONSTRAINT_TRIGGER { // whose words are ours
+				err = errors.New(strings.TrimSuffix(strings.TrimPrefix(failed.Error(), "constraint failed: "), fmt.Sprintf(" (%d)", failed.Code())))
+			}
 		case lib.SQLITE_FULL:
 			err = hint.Wrap(errors.New("the disk is full"), "nothing was lost: make room and run it again")
 		case lib.SQLITE_IOERR:

@@ -56,7 +56,11 @@ func (s site) touch(how Access, name string, tree bool) {
 	if strings.HasPrefix(full, "/"+shell.Unknown) {
 		detail = full[1:]
 	}
-	s.findOn(s.effectOn(how, full, tree), detail, name)
+	e := s.effectOn(how, full, tree)
+	if e == tamper && how != Reads && !s.zones.IsGate(full, false) {
+		detail += ", which holds purser's files or an agent's hooks"
+	}
+	s.findOn(e, detail, name)
 }
 
 func (h *host) local(name string) (string, bool) {
