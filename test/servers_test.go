@@ -157,7 +157,8 @@ func TestMigrateKeepsTheLogAndClosesTheOldFile(t *testing.T) {
 			t.Errorf("%v gave\n%s\nand now\n%s", args, before, after)
 		}
 	}
-	old.run(`{"key":"2"}`, "was moved to postgres://", seal...)
+	old.run(`{"key":"2"}`, ": this ledger was moved to postgres://", seal...)
+	old.run(`{"key":"2"}`, "in config.yaml there\n", seal...)
 	old.run("", "moved before", "migrate", "--to", testenv.Postgres(t).NewDatabase(t))
 	moved.run(`{"key":"2"}`, "", seal...)
 	moved.run("", "", "verify")
