@@ -26,6 +26,7 @@ type statement interface {
 }
 
 func connect(uri string) (*conn, error) {
+	_, _ = sqlite.OFDLocking(true) // on Linux alone, and only before a process's first connection
 	c, err := new(sqlite.Driver).Open(uri)
 	if err != nil {
 		return nil, err

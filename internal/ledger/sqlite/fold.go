@@ -2,9 +2,12 @@ package sqlite
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"modernc.org/sqlite"
 
 	"github.com/purser-project/purser/internal/ledger/db"
 )
@@ -38,9 +41,21 @@ func (s *Store) afterCommit(took time.Duration) {
 		// The log starts over only once it is folded to its end, so the last few pages take the lock.
 		fold := func(c *conn) error { return c.script("PRAGMA wal_checkpoint(PASSIVE)") }
 		if s.use(fold) == nil {
+			s.syncAhead()
 			ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 			defer cancel()
 			_ = s.locked(ctx, fold)
 		}
 	}()
+}
+
+// syncAhead writes folded pages to the disk while writers go on. SQLite syncs them only when a
+// fold reaches the log's end, which under load is the one that holds the lock.
+func (s *Store) syncAhead() {
+	if !sqlite.OFDLockingEnabled() { // closing the file would drop any other kind of lock
+		return
+	}
+	if file, err := os.Open(s.path); err == nil {
+		_, _ = file.Sync(), file.Close() // SQLite's own sync is told of a failure too
+	}
 }

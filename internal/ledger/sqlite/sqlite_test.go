@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -131,5 +133,21 @@ func TestTheLogIsFoldedOnceItIsLongAndNoSooner(t *testing.T) {
 		if n <= 10 && file > megabyte || log > 14*megabyte {
 			t.Fatalf("after %d MB the file has %d bytes and its log %d", n, file, log)
 		}
+	}
+}
+
+func TestAFoldLetsGoOfNoLock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	s := must(Open(t.Context(), path))
+	defer s.Close()
+	exec(t, s, "INSERT INTO nodes (hash) VALUES (x'00')")
+	s.syncAhead()
+	locks, err := os.ReadFile("/proc/locks")
+	if err != nil {
+		t.Skip("this system does not list its locks")
+	}
+	inode := fmt.Sprintf(":%d ", reflect.ValueOf(must(os.Stat(path)).Sys()).Elem().FieldByName("Ino").Uint())
+	if !strings.Contains(string(locks), inode) {
+		t.Errorf("another process would take the open ledger for unused:\n%s", locks)
 	}
 }
