@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -200,6 +201,7 @@ func (l *Ledger) leadOnce(r *request) {
 func (l *Ledger) drain() {
 	for r := l.line.first(); r != nil; r = l.line.first() {
 		l.lead(r)
+		runtime.Gosched() // answers go out first, so that the next transaction is fuller and has both cores to sign
 	}
 	<-l.line.lanes
 }
