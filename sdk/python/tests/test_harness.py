@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
@@ -205,3 +206,38 @@ def test_wakes_patterns(guide):
         turns.append(run("hi", f"pattern{number}:Adapter", "--model", "m", "--system", "s"))
     assert [turn.answer for turn in turns[:2]] == ["m s ['hi']", "so"]
     assert len(turns[2].payloads("tool_use")) == 1 and "Write a note" in turns[2].results["a"][1]
+
+
+BLOCKING = """
+import time
+class Stuck:
+    name, version, compatibility = "stuck", "1", "purser-harness@^0.1"
+    async def step(self, ctx, events, tools):
+        yield
+    async def check(self, agent):
+        print("stuck", flush=True)
+        time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+@pytest.mark.parametrize("channel", ["pipe", "socket"])  # a socket is read as on other systems
+def test_a_harness_ends_with_its_runtime(channel, blocked, tmp_path):
+    (tmp_path / "stuck.py").write_text(BLOCKING)
+    theirs, ours = os.pipe() if channel == "pipe" else (s.detach() for s in socket.socketpair())
+    command = [sys.executable, "-m", "purser.harness", "serve", "stuck:Stuck"]
+    env = {"PYTHONPATH": str(ROOT / "sdk/python/src")}
+    pipes = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, env=env, **pipes) as child:
+        try:
+            os.close(theirs)
+            os.write(ours, b'{"id":1,"method":"initialize",')
+            os.write(ours, b'"params":{}}\n')
+            assert b'"name":"stuck"' in child.stdout.readline() + child.stdout.readline()
+            if blocked:
+                os.write(ours, b'{"id":2,"method":"check","params":{"agent":{"name":"a"}}}\n')
+                assert child.stderr.readline() == b"stuck\n"
+            os.close(ours)
+            assert child.wait(60) == 0
+        finally:
+            child.kill()

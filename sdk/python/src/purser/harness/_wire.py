@@ -2,9 +2,12 @@
 
 import asyncio
 import base64
+import functools
 import io
 import json
 import os
+import select
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -41,8 +44,14 @@ _encode = json.JSONEncoder(
 ).encode
 
 
+def _exit_soon() -> None:
+    last_resort = threading.Timer(1, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
+
+
 class Wire:
-    """All but its reading thread runs in the event loop."""
+    """All but one thread of `listen` runs in the event loop."""
 
     def __init__(self, reading: BinaryIO, writing: BinaryIO) -> None:
         self._reading, self._writing = reading, writing
@@ -61,21 +70,42 @@ class Wire:
                 elif (answer := self._waiting.pop(message["id"], None)) and not answer.done():
                     answer.set_result(message)
 
-        def read() -> None:  # a thread, since a harness may block the loop
-            unread = bytearray()
+        source, unread = self._reading.fileno(), bytearray()
+
+        def read(deliver: Callable[[list[bytearray]], object]) -> bool:
+            nonlocal unread
+            unread += (chunk := os.read(source, 1 << 16))
+            if b"\n" in chunk:  # an answer and its log come together, and wake the loop once
+                *lines, unread = unread.split(b"\n")
+                deliver(lines)
+            return bool(chunk)
+
+        def read_in_loop() -> None:
+            if not read(take):
+                self._loop.remove_reader(source)
+                closed.set()
+
+        def watch() -> None:
+            hangup = select.poll()
+            hangup.register(source, 0)
+            hangup.poll()
+            _exit_soon()
+
+        def read_aside() -> None:
             try:
-                while chunk := os.read(self._reading.fileno(), 1 << 16):
-                    unread += chunk
-                    if b"\n" in chunk:  # an answer and its log come together, and wake it once
-                        *lines, unread = unread.split(b"\n")
-                        self._loop.call_soon_threadsafe(take, lines)
+                while read(functools.partial(self._loop.call_soon_threadsafe, take)):
+                    pass
             finally:
-                last_resort = threading.Timer(1, os._exit, [0])
-                last_resort.daemon = True
-                last_resort.start()
+                _exit_soon()
                 self._loop.call_soon_threadsafe(closed.set)
 
-        threading.Thread(target=read, name="purser", daemon=True).start()
+        # A thread must see the runtime go, since a harness may block the loop. Where it can
+        # without reading, each answer is spared a handover.
+        aside = read_aside
+        if sys.platform == "linux" and stat.S_ISFIFO(os.fstat(source).st_mode):
+            self._loop.add_reader(source, read_in_loop)
+            aside = watch
+        threading.Thread(target=aside, name="purser", daemon=True).start()
         await closed.wait()
 
     def send(self, **message: Any) -> None:
