@@ -21,12 +21,22 @@ import (
 func actionScale(b *bench) {
 	small := pick(b, 10_000, 1_000)
 	for _, shape := range []string{"as one trail", "each alone"} {
-		var sealed, verified [2]timing
-		for i, n := range []int{10 * small, small} {
-			m := b.machine(b.folder())
-			took, store := m.sealOrders(n, shape == "as one trail")
-			sealed[i], verified[i] = took, m.verifyActions(store, n)
+		var sealing, verifying []func(int) timing
+		for _, n := range []int{10 * small, small} {
+			var m machine
+			var store string
+			sealing = append(sealing, func(int) (took timing) {
+				check(os.RemoveAll(m.home))
+				check(os.RemoveAll(m.purserHome))
+				settle()
+				m = b.machine(b.folder())
+				took, store = m.sealOrders(n, shape == "as one trail")
+				return took
+			})
+			verifying = append(verifying, func(int) timing { return m.verifyActions(store, n) })
 		}
+		sealed := interleave(3, sealing...)
+		verified := interleave(3, verifying...)
 		name := fmt.Sprintf(" %s action capsules, %s: time, against %s", count(10*small), shape, count(small))
 		b.table.atMost("Sealing"+name, sealed[0].over(sealed[1]), 15, times, against(sealed[0], sealed[1]))
 		b.table.atMost("Verifying"+name, verified[0].over(verified[1]), 15, times, against(verified[0], verified[1]))
