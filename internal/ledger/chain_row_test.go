@@ -5,6 +5,7 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -103,6 +104,29 @@ func TestAnOpenRowThatHasLostCapsulesIsNeitherExtendedNorExported(t *testing.T) 
 			}
 		}
 	}
+}
+
+func TestADamagedSessionFailsNoOtherWrite(t *testing.T) {
+	l := burst(t)
+	l.MustAppend(write("later", note("a")))
+	l.Tamper("DELETE FROM capsules WHERE chain = $1 AND sequence >= 5", l.Chain("bot", "s").ID)
+	shared := ledgertest.Open(t, l.Home, l.Location)
+	var writers sync.WaitGroup
+	for writer := range 8 {
+		writers.Go(func() {
+			for i := range 20 {
+				w := write(fmt.Sprint("sound", writer), note(fmt.Sprint(i)))
+				if writer == 0 {
+					w = minted(10, 0)
+				}
+				if _, err := shared.Append(t.Context(), w); (err != nil) != (writer == 0) {
+					t.Errorf("writer %d: %v", writer, err)
+					return
+				}
+			}
+		})
+	}
+	writers.Wait()
 }
 
 func TestATailThatIsCutFromAnOpenRowShows(t *testing.T) {

@@ -216,6 +216,7 @@ func (l *Ledger) lead(leader *request) {
 	}
 	var group []*request
 	var a *appender
+	var unserved error // which may be the fault of one request, or of its chain
 	err := l.update(ctx, func(begun *appender) (err error) {
 		defer func() { // others wait for this goroutine, and often no caller is above it
 			if cause := recover(); cause != nil {
@@ -228,7 +229,8 @@ func (l *Ledger) lead(leader *request) {
 		} else if err := a.recall(l.memory.Swap(nil)); err != nil {
 			return err
 		}
-		return a.serve(group, false)
+		unserved = a.serve(group, false)
+		return unserved
 	})
 	l.line.finish(group)
 	if err == nil && len(group) > 0 {
@@ -239,7 +241,7 @@ func (l *Ledger) lead(leader *request) {
 	if group == nil && err != nil && l.line.has(leader, true) {
 		group = []*request{leader}
 	}
-	if _, refused := errors.AsType[*RefusedError](err); refused && len(group) > 1 {
+	if err != nil && unserved != nil && len(group) > 1 && !errors.Is(err, ErrAway) && !errors.Is(err, ErrBusy) {
 		err = errAlone
 	}
 	for _, r := range group {
