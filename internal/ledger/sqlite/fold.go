@@ -9,6 +9,7 @@ import (
 
 	"modernc.org/sqlite"
 
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/db"
 )
 
@@ -21,6 +22,8 @@ const foldPages = 3000
 type folder struct {
 	commits atomic.Int64
 	busy    sync.Mutex
+	// unsynced ends this process's writes: Linux may report a lost write only once.
+	unsynced atomic.Pointer[error]
 }
 
 // afterCommit starts a fold if one is due. Small commits look only now and then.
@@ -40,22 +43,28 @@ func (s *Store) afterCommit(took time.Duration) {
 		defer s.folder.busy.Unlock()
 		// The log starts over only once it is folded to its end, so the last few pages take the lock.
 		fold := func(c *conn) error { return c.script("PRAGMA wal_checkpoint(PASSIVE)") }
-		if s.use(fold) == nil {
-			s.syncAhead()
-			ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
-			defer cancel()
-			_ = s.locked(ctx, fold)
+		if s.use(fold) != nil {
+			return
+		} else if err := s.syncAhead(); err != nil {
+			s.folder.unsynced.Store(new(hint.Wrap(err, "see to the disk, start purser again and run `purser verify`")))
+			return
 		}
+		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+		defer cancel()
+		_ = s.locked(ctx, fold)
 	}()
 }
 
 // syncAhead writes folded pages to the disk while writers go on. SQLite syncs them only when a
 // fold reaches the log's end, which under load is the one that holds the lock.
-func (s *Store) syncAhead() {
+func (s *Store) syncAhead() error {
 	if !sqlite.OFDLockingEnabled() { // closing the file would drop any other kind of lock
-		return
+		return nil
 	}
-	if file, err := os.Open(s.path); err == nil {
-		_, _ = file.Sync(), file.Close() // SQLite's own sync is told of a failure too
+	file, err := os.Open(s.path)
+	if err != nil {
+		return nil //nolint:nilerr // SQLite then syncs them itself
 	}
+	defer file.Close()
+	return file.Sync()
 }

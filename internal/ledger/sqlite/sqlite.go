@@ -235,6 +235,9 @@ func (t sole) Turn() (int64, error) {
 
 // Update implements [db.Store]. It waits for a minute at most. Its Tx is a [db.Sole].
 func (s *Store) Update(ctx context.Context, fn func(db.Tx) error) error {
+	if err := s.folder.unsynced.Load(); err != nil {
+		return *err
+	}
 	began := time.Now()
 	err := s.locked(ctx, func(c *conn) error {
 		s.mu.Lock()

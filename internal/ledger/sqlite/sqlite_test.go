@@ -141,7 +141,7 @@ func TestAFoldLetsGoOfNoLock(t *testing.T) {
 	s := must(Open(t.Context(), path))
 	defer s.Close()
 	exec(t, s, "INSERT INTO nodes (hash) VALUES (x'00')")
-	s.syncAhead()
+	must(0, s.syncAhead())
 	locks, err := os.ReadFile("/proc/locks")
 	if err != nil {
 		t.Skip("this system does not list its locks")
