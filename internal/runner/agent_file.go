@@ -27,7 +27,7 @@ type AgentFile struct {
 // MergeFile is Merge for a YAML file. A fault is named with its line.
 func (a *Agent) MergeFile(path string, text []byte) (*AgentFile, error) {
 	root, err := parseYAML(text)
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || err == nil && root.Tag == "!!null" {
 		return nil, fmt.Errorf("%s is empty", path)
 	} else if err != nil {
 		problem := regexp.MustCompile(`^(yaml: )?(line \d+: )?`).ReplaceAllString(err.Error(), "")
@@ -133,7 +133,7 @@ func valueOf(node *yaml.Node, at jsontext.Pointer) any {
 	switch holder := at.Parent().LastToken(); {
 	case isText, value == false && at == "/model/thinking":
 		return value
-	case value == nil && holder != "env" && holder != "args" && holder != "metadata":
+	case value == nil && holder != "env" && holder != "args":
 		return nil
 	case holder == "limits" || at == "/model/max_tokens":
 		if n, err := strconv.ParseInt(node.Value, 10, 64); err == nil { // 010 is ten
