@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import functools
 import io
 import json
 import os
@@ -93,7 +92,7 @@ class Wire:
 
         def read_aside() -> None:
             try:
-                while read(functools.partial(self._loop.call_soon_threadsafe, take)):
+                while read(lambda lines: self._loop.call_soon_threadsafe(take, lines)):
                     pass
             finally:
                 _exit_soon()
