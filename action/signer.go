@@ -13,7 +13,13 @@ const maxEnvelope = 4096
 // Signer checks the envelope that the capsule carries in "signature", and returns the
 // key that made it. It returns nil and no error if the capsule is unsigned. Whether to
 // trust the key is for the caller to decide.
-func (r *Result) Signer() (ed25519.PublicKey, error) {
+func (r *Result) Signer() (ed25519.PublicKey, error) { return r.SignerWith(ed25519.Verify) }
+
+// A VerifyFunc gives the verdicts of [ed25519.Verify]. Its key always has 32 bytes.
+type VerifyFunc func(key ed25519.PublicKey, message, signature []byte) bool
+
+// SignerWith is Signer for a caller who has a faster Ed25519 than the standard library's.
+func (r *Result) SignerWith(verify VerifyFunc) (ed25519.PublicKey, error) {
 	if !r.signature.given() {
 		if r.keyID.given() {
 			return nil, errors.New("the capsule names a key_id, and has no signature")
@@ -26,7 +32,7 @@ func (r *Result) Signer() (ed25519.PublicKey, error) {
 	} else if r.ID == "" {
 		return nil, errors.New("the capsule has no id to check its envelope against")
 	}
-	key, err := VerifyEnvelope(r.ID, envelope)
+	key, err := verifyEnvelope(r.ID, envelope, verify)
 	if err == nil && r.keyID.given() && r.keyID.text != hex.EncodeToString(key) {
 		return nil, errors.New("key_id is not the key that signed")
 	}
@@ -35,6 +41,10 @@ func (r *Result) Signer() (ed25519.PublicKey, error) {
 
 // VerifyEnvelope checks that a producer envelope signs this id, and returns its key.
 func VerifyEnvelope(id string, envelope []byte) (ed25519.PublicKey, error) {
+	return verifyEnvelope(id, envelope, ed25519.Verify)
+}
+
+func verifyEnvelope(id string, envelope []byte, verify VerifyFunc) (ed25519.PublicKey, error) {
 	if !isDigest(id) {
 		return nil, fmt.Errorf("a capsule's id is 64 lower-case hex digits, not %s", quote(id))
 	} else if len(envelope) > maxEnvelope {
@@ -54,7 +64,7 @@ func VerifyEnvelope(id string, envelope []byte) (ed25519.PublicKey, error) {
 		return nil, err
 	case hex.EncodeToString(payload) != id:
 		return nil, errors.New("the envelope signs another id")
-	case !ed25519.Verify(key, toBeSigned(protected, payload), signature):
+	case !verify(key, toBeSigned(protected, payload), signature):
 		return nil, errors.New("the envelope's signature is wrong")
 	}
 	return key, nil

@@ -109,7 +109,7 @@ func resultOf(checked *action.Result, keys []ed25519.PublicKey) Result {
 		}
 	}
 	refuse := func(f Finding) { r.OK, r.Findings = false, append(r.Findings, f) }
-	key, err := checked.Signer()
+	key, err := checked.SignerWith(signed)
 	r.Signer = hex.EncodeToString(key)
 	switch {
 	case err != nil:
