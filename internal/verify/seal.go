@@ -7,34 +7,30 @@ import (
 	"fmt"
 	"strings"
 
-	voi "github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/verify/signature"
 )
 
-// A key checks signatures about twice as fast as crypto/ed25519, with the same
-// verdicts. Batches would be faster still, but accept signatures that others refuse.
 type key struct {
 	public      ed25519.PublicKey
 	fingerprint string
-	expanded    *voi.ExpandedPublicKey // nil if public is no key: nothing verifies
-	rules       voi.Options
+	ready       *signature.Key // nil if public is no key
 }
 
 func newKey(public ed25519.PublicKey) *key {
-	k := &key{public: public, rules: voi.Options{Verify: voi.VerifyOptionsStdLib}}
-	if expanded, err := voi.NewExpandedPublicKey(voi.PublicKey(public)); err == nil {
-		k.expanded, k.fingerprint = expanded, capsule.Fingerprint(public)
+	k := &key{public: public, ready: signature.NewKey(public)}
+	if k.ready != nil {
+		k.fingerprint = capsule.Fingerprint(public)
 	}
 	return k
 }
 
-func (k *key) signed(hash, signature string) bool {
-	raw, err := hex.DecodeString(signature)
-	return err == nil && k.expanded != nil && !strings.ContainsAny(signature, "ABCDEF") &&
-		voi.VerifyExpandedWithOptions(k.expanded, []byte(hash), raw, &k.rules)
+func (k *key) signed(hash, inHex string) bool {
+	raw, err := hex.DecodeString(inHex)
+	return err == nil && !strings.ContainsAny(inHex, "ABCDEF") && k.ready.Holds([]byte(hash), raw)
 }
 
 // An entry is a row with what can be learnt of it alone.

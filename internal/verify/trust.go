@@ -84,7 +84,7 @@ func (t *trust) handOver(e *entry) error {
 	next := newKey(fromHex(h.Key))
 	proof, _ := hex.DecodeString(h.Proof)
 	switch {
-	case err != nil || next.expanded == nil:
+	case err != nil || next.ready == nil:
 		return errors.New("the handover names no key")
 	case !t.current().public.Equal(fromHex(h.Previous)):
 		return errors.New("the handover is from another key than the one that signed it")

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/purser-project/purser/action"
+	"github.com/purser-project/purser/internal/verify/signature"
 )
 
 // Options are what the one who checks brings along.
@@ -109,7 +110,7 @@ func resultOf(checked *action.Result, keys []ed25519.PublicKey) Result {
 		}
 	}
 	refuse := func(f Finding) { r.OK, r.Findings = false, append(r.Findings, f) }
-	key, err := checked.SignerWith(signed)
+	key, err := checked.SignerWith(signature.Holds)
 	r.Signer = hex.EncodeToString(key)
 	switch {
 	case err != nil:

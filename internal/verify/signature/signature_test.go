@@ -1,4 +1,4 @@
-package actions
+package signature
 
 import (
 	"crypto/ed25519"
@@ -19,8 +19,9 @@ func TestSignaturesGetTheStandardVerdicts(t *testing.T) {
 			cases = append(cases, flipped)
 		}
 		for i, c := range cases {
-			if got, want := signed(c[:32], message, c[32:]), ed25519.Verify(c[:32], message, c[32:]); got != want || i == 0 && !got {
-				t.Errorf("%x: got %t, want %t", c, got, want)
+			once, often := Holds(c[:32], message, c[32:]), NewKey(c[:32]).Holds(message, c[32:])
+			if want := ed25519.Verify(c[:32], message, c[32:]); once != want || often != want || i == 0 && !want {
+				t.Errorf("%x: got %t, and %t from a Key; want %t", c, once, often, want)
 			}
 		}
 	}
