@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // MaxDepth is how deep lists and objects may nest.
@@ -16,9 +17,15 @@ var ErrTooDeep = errors.New("JSON nests more than 1,000 levels deep")
 
 // Append appends the canonical form of one JSON text.
 func Append(dst, text []byte) ([]byte, error) {
-	var r Rewriter
-	return r.Append(dst, text)
+	r := rewriters.Get().(*Rewriter)
+	dst, err := r.Append(dst, text)
+	if len(text) <= 64<<10 { // its buffers grow with the text
+		rewriters.Put(r)
+	}
+	return dst, err
 }
+
+var rewriters = sync.Pool{New: func() any { return new(Rewriter) }}
 
 // A Rewriter writes canonical JSON and may change its strings on the way. It
 // reuses its buffers, so it serves one goroutine.

@@ -102,8 +102,12 @@ func appendFloat(dst []byte, f float64) []byte {
 // Time writes t in UTC as Python's isoformat does: with six digits of fraction
 // or none, and never with Z.
 func Time(t time.Time) string {
-	if t = t.UTC(); t.Nanosecond() < 1000 {
-		return t.Format("2006-01-02T15:04:05") + "+00:00"
+	text := t.UTC().AppendFormat(make([]byte, 0, 40), time.RFC3339) // the one layout that is quick
+	text = text[:len(text)-len("Z")]
+	if micros := t.Nanosecond() / 1000; micros > 0 {
+		point := len(text)
+		text = strconv.AppendInt(text, int64(1e6+micros), 10)
+		text[point] = '.'
 	}
-	return t.Format("2006-01-02T15:04:05.000000") + "+00:00"
+	return string(append(text, "+00:00"...))
 }
