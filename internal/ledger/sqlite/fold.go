@@ -13,14 +13,18 @@ import (
 	"github.com/purser-project/purser/internal/ledger/db"
 )
 
-// foldPages is the length at which the write-ahead log is folded into the file. It spans
-// several of an import's commits, which rewrite the same pages of the indexes. At twice
-// the length SQLite folds it within a commit.
-const foldPages = 3000
+// The write-ahead log is folded into the file when it has foldPages, so that it spans many large
+// commits, which rewrite the same pages of the indexes. At twice that SQLite folds it within a
+// commit. Small commits are folded sooner, as each of their syncs costs more while the log grows.
+const (
+	foldPages      = 7500
+	smallFoldPages = 3000
+	smallCommit    = 16 // pages, on average
+)
 
 // A folder folds the log beside the writers, so that none waits for it.
 type folder struct {
-	commits atomic.Int64
+	commits atomic.Int64 // since the last fold
 	busy    sync.Mutex
 	// unsynced ends this process's writes: Linux may report a lost write only once.
 	unsynced atomic.Pointer[error]
@@ -28,17 +32,19 @@ type folder struct {
 
 // afterCommit starts a fold if one is due. Small commits look only now and then.
 func (s *Store) afterCommit(took time.Duration) {
-	if s.folder.commits.Add(1)%16 != 1 && took < 2*time.Millisecond || !s.folder.busy.TryLock() {
+	commits := s.folder.commits.Add(1)
+	if commits%16 != 1 && took < 2*time.Millisecond || !s.folder.busy.TryLock() {
 		return
 	}
 	var pages int64
 	_ = s.use(func(c *conn) error { // what was committed is on disk, and a later write tries again
 		return c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages = r.Int(1); return nil })
 	})
-	if pages < foldPages {
+	if pages < smallFoldPages || pages < foldPages && pages > smallCommit*commits {
 		s.folder.busy.Unlock()
 		return
 	}
+	s.folder.commits.Store(0)
 	go func() {
 		defer s.folder.busy.Unlock()
 		// The log starts over only once it is folded to its end, so the last few pages take the lock.

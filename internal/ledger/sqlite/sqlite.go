@@ -36,8 +36,9 @@ type Store struct {
 	lock   *lock  // nil if read-only
 	folder folder
 
-	mu   sync.Mutex
-	idle []*conn
+	mu     sync.Mutex
+	idle   []*conn
+	opened int
 	// writer wrote last, and so has the pages that the next write needs. Under mu.
 	writer *conn
 
@@ -162,8 +163,10 @@ func (s *Store) connect() (*conn, error) {
 	}
 	setup := "PRAGMA busy_timeout = 1000;"
 	if s.lock != nil {
-		// The cache holds a large transaction's pages, which would otherwise be written twice.
-		setup += "PRAGMA synchronous = FULL; PRAGMA cache_size = -24000; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 33554432;"
+		setup += "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;"
+		// A commit that has split a page walks the whole cache, so that is small. A large
+		// transaction may outgrow it, or its pages would be written twice.
+		setup += "PRAGMA cache_size = -4000; PRAGMA cache_spill = 6000;"
 		setup += "PRAGMA wal_autocheckpoint = " + strconv.Itoa(2*foldPages)
 	}
 	// With its side files always there, a reader never has to create them.
@@ -176,13 +179,17 @@ func (s *Store) connect() (*conn, error) {
 }
 
 // take returns an idle connection, if there is one: the writer for a write, and else another.
+// Only a process that does one thing at a time reads through the writer, since a write that
+// finds it taken loses its cache and its turn.
 func (s *Store) take(write bool) *conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.idle) == 0 {
+	i := slices.IndexFunc(s.idle, func(c *conn) bool { return (c == s.writer) == write })
+	if len(s.idle) == 0 || i < 0 && !write && s.opened > 1 {
+		s.opened++
 		return nil
 	}
-	i := max(slices.IndexFunc(s.idle, func(c *conn) bool { return (c == s.writer) == write }), 0)
+	i = max(i, 0)
 	c := s.idle[i]
 	s.idle = slices.Delete(s.idle, i, i+1)
 	return c

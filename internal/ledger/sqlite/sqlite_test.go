@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -120,19 +121,59 @@ func TestAFullDiskIsNamedAndLosesNothing(t *testing.T) {
 }
 
 func TestTheLogIsFoldedOnceItIsLongAndNoSooner(t *testing.T) {
+	const megabyte = 1 << 20
+	for _, c := range []struct{ commitsPerMB, notBefore, longest int64 }{{32, 10, 14}, {0, 28, 32}} {
+		path := filepath.Join(t.TempDir(), "ledger.db")
+		s := must(Open(t.Context(), path))
+		defer s.Close()
+		for n := int64(1); n <= 2*c.longest; n++ {
+			s.folder.commits.Store(n * c.commitsPerMB) // and each commit looks, however quick it was
+			exec(t, s, "INSERT INTO nodes (hash) VALUES (zeroblob(1048576))")
+			s.folder.busy.Lock()
+			s.folder.busy.Unlock() //nolint:staticcheck // it waits for the fold
+			file, log := must(os.Stat(path)).Size(), must(os.Stat(path+"-wal")).Size()
+			if n <= c.notBefore && file > megabyte || log > c.longest*megabyte {
+				t.Fatalf("%+v: after %d MB the file has %d bytes and its log %d", c, n, file, log)
+			}
+		}
+	}
+}
+
+func TestReadersOfABusyStoreLeaveTheWriterItsTurn(t *testing.T) {
+	s := must(Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db")))
+	defer s.Close()
+	turn := func() (n int64) {
+		must(0, s.Update(t.Context(), func(tx db.Tx) (err error) { n, err = tx.(db.Sole).Turn(); return err }))
+		return n
+	}
+	reading := func(meanwhile func()) { must(0, s.View(t.Context(), func(db.Tx) error { meanwhile(); return nil })) }
+	if reading(func() {}); turn() == 0 || len(s.idle) != 1 {
+		t.Errorf("one thing at a time took %d connections", len(s.idle))
+	}
+	reading(func() { turn() })
+	before, after := turn(), int64(0)
+	if reading(func() { reading(func() { after = turn() }) }); after != before+1 {
+		t.Errorf("the turn went from %d to %d", before, after)
+	}
+}
+
+func TestWritesEndOnceASyncHasFailed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ledger.db")
 	s := must(Open(t.Context(), path))
 	defer s.Close()
-	const megabyte = 1 << 20
-	for n := 1; n <= 40; n++ {
-		exec(t, s, "INSERT INTO nodes (hash) VALUES (zeroblob(1048576))")
-		s.folder.commits.Store(0) // so that each commit looks, however quick it was
-		s.folder.busy.Lock()
-		s.folder.busy.Unlock() //nolint:staticcheck // it waits for the fold
-		file, log := must(os.Stat(path)).Size(), must(os.Stat(path+"-wal")).Size()
-		if n <= 10 && file > megabyte || log > 14*megabyte {
-			t.Fatalf("after %d MB the file has %d bytes and its log %d", n, file, log)
-		}
+	exec(t, s, "INSERT INTO nodes (hash) VALUES (x'00')")
+	must(0, s.View(t.Context(), func(db.Tx) error { exec(t, s, "SELECT 1"); return nil })) // the fold then opens no connection
+	s.path = os.DevNull                                                                    // which opens, and cannot be synced
+	if s.syncAhead() == nil {
+		t.Skip("this system leaves the sync to SQLite")
+	}
+	s.folder.commits.Store(0)
+	exec(t, s, fmt.Sprintf("INSERT INTO nodes (hash) VALUES (zeroblob(%d))", foldPages*4096))
+	s.folder.busy.Lock()
+	s.folder.busy.Unlock() //nolint:staticcheck // it waits for the fold
+	err := s.Update(t.Context(), func(tx db.Tx) error { return tx.Exec("INSERT INTO nodes (hash) VALUES (x'01')") })
+	if n := count(t, s, "SELECT count(*) FROM nodes"); !strings.Contains(hint.Of(err), "see to the disk") || n != 2 {
+		t.Errorf("got %v, and %d rows", err, n)
 	}
 }
 
