@@ -5,6 +5,7 @@ package rpc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -86,6 +87,8 @@ func (e *BrokenError) Error() string {
 // A Conn is one end of a connection. One goroutine may read, and any number may write.
 type Conn struct {
 	lines *bufio.Scanner
+	ahead int   // bytes that were read past the latest line
+	ended error // a Scanner must not be used past its end
 
 	writing sync.Mutex
 	w       io.Writer
@@ -99,22 +102,27 @@ type Conn struct {
 func New(r io.Reader, w io.Writer) *Conn {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), MaxMessage)
+	c := &Conn{lines: lines, w: w, waiting: map[string]chan *Message{}}
 	searched := 0 // bufio.ScanLines would search a long line anew after each read
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if i := bytes.IndexByte(data[searched:], '\n'); i >= 0 {
 			line := data[:searched+i+1]
-			searched = 0
+			searched, c.ahead = 0, len(data)-len(line)
 			return len(line), line, nil
 		}
 		searched = len(data)
 		return 0, nil, nil // at the end, half a line is what a dying process leaves
 	})
-	return &Conn{lines: lines, w: w, waiting: map[string]chan *Message{}}
+	return c
 }
 
+// Buffered tells the goroutine that reads whether more has come than it has been given.
+func (c *Conn) Buffered() bool { return c.ahead > 0 }
+
 // Read returns the next message. An answer is also given to the request that waits for it.
+// Any error but a [BrokenError] is final, and is returned from then on.
 func (c *Conn) Read() (*Message, error) {
-	for c.lines.Scan() {
+	for c.ended == nil && c.lines.Scan() {
 		line := c.lines.Bytes()
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
@@ -128,12 +136,10 @@ func (c *Conn) Read() (*Message, error) {
 		}
 		return m, nil
 	}
-	if err := c.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return nil, ErrTooLong
-	} else if err != nil {
-		return nil, err
+	if c.ended = cmp.Or(c.lines.Err(), io.EOF); errors.Is(c.ended, bufio.ErrTooLong) {
+		c.ended = ErrTooLong
 	}
-	return nil, io.EOF
+	return nil, c.ended
 }
 
 func (c *Conn) deliver(m *Message) bool {
@@ -178,8 +184,8 @@ func Answer(id json.RawMessage, result any, failure *Error) Outgoing {
 	return Outgoing{ID: id, Result: result}
 }
 
-// Send writes messages in one piece, or none of them.
-func (c *Conn) Send(messages ...Outgoing) error {
+// Encode returns messages as lines.
+func Encode(messages ...Outgoing) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -187,13 +193,22 @@ func (c *Conn) Send(messages ...Outgoing) error {
 		before := text.Len()
 		m.Version = "2.0"
 		if err := encoder.Encode(m); err != nil {
-			return err
+			return nil, err
 		} else if text.Len()-before > MaxMessage {
-			return ErrTooLong
+			return nil, ErrTooLong
 		}
+	}
+	return text.Bytes(), nil
+}
+
+// Send writes messages in one piece, or none of them.
+func (c *Conn) Send(messages ...Outgoing) error {
+	text, err := Encode(messages...)
+	if err != nil {
+		return err
 	}
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	_, err := c.w.Write(text.Bytes())
+	_, err = c.w.Write(text)
 	return err
 }

@@ -51,6 +51,22 @@ func TestBothEndsHaveOneLimit(t *testing.T) {
 	}
 }
 
+func TestTheEndIsFinal(t *testing.T) {
+	half := func(err error) io.Reader { return io.MultiReader(strings.NewReader(`{"half`), iotest.ErrReader(err)) }
+	for want, r := range map[error]io.Reader{
+		io.EOF:           half(io.EOF),
+		io.ErrClosedPipe: half(io.ErrClosedPipe),
+		ErrTooLong:       strings.NewReader(strings.Repeat(" ", MaxMessage) + `{"jsonrpc":"2.0","method":"m"}` + "\n"),
+	} {
+		c := New(r, io.Discard)
+		for range 3 {
+			if _, err := c.Read(); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(`{"jsonrpc":"2.0","id":1,"result":{}}` + "\n" + `{"jsonrpc":"2.0","id":1,"error":{"data":{"trace":1}}}` + "\n")
 	f.Add(`{"jsonrpc":"2.0","id":null,"method":"emit","params":{}}` + "\nprint\n")

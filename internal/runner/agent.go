@@ -17,6 +17,7 @@ import (
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/format"
+	"github.com/purser-project/purser/internal/runner/setting"
 	"github.com/purser-project/purser/internal/runner/tools"
 )
 
@@ -37,14 +38,18 @@ type Agent struct {
 
 // Limits bound one turn. Zero stands for the default.
 type Limits struct {
-	Steps   int   `json:"steps,omitzero" doc:"The model's replies; 100"`
-	Tokens  int64 `json:"tokens,omitzero" doc:"All tokens but those read from a cache; 5,000,000"`
-	Silence int   `json:"silence_seconds,omitzero" doc:"How long a harness may yield nothing while no tool runs; 600"`
+	Steps    int   `json:"steps,omitzero" doc:"The model's replies; 100"`
+	Tokens   int64 `json:"tokens,omitzero" doc:"All tokens but those read from a cache; 5,000,000"`
+	Silence  int   `json:"silence_seconds,omitzero" doc:"How long a harness may yield nothing while no tool runs; 600"`
+	Function int   `json:"function_seconds,omitzero" doc:"How long a function of the harness's own may run; 3,600"`
 }
 
 func (l Limits) steps() int             { return cmp.Or(l.Steps, 100) }
 func (l Limits) tokens() int64          { return cmp.Or(l.Tokens, 5_000_000) }
 func (l Limits) silence() time.Duration { return time.Duration(cmp.Or(l.Silence, 600)) * time.Second }
+func (l Limits) function() time.Duration {
+	return time.Duration(cmp.Or(l.Function, 3600)) * time.Second
+}
 
 // MaxAgent is the most bytes in an agent's settings.
 const MaxAgent = 1 << 20
@@ -53,20 +58,6 @@ const MaxAgent = 1 << 20
 func (a *Agent) ForHarness() harness.Agent {
 	return harness.Agent{Name: a.Name, System: a.System, Model: a.Model, Entry: a.Entry, Metadata: a.Metadata}
 }
-
-// A settingFault blames one place in an agent's settings. Packages tools and child have their own.
-type settingFault interface {
-	error
-	Setting() jsontext.Pointer
-}
-
-type settingError struct {
-	at jsontext.Pointer
-	error
-}
-
-func (e settingError) Unwrap() error             { return e.error }
-func (e settingError) Setting() jsontext.Pointer { return e.at }
 
 // Complete fills in what follows from the other settings, and checks them all.
 func (a *Agent) Complete() error {
@@ -85,7 +76,7 @@ func (a *Agent) Complete() error {
 		a.Limits.Steps = cmp.Or(a.Limits.Steps, steps)
 	}
 	if at, err := a.fault(); err != nil {
-		return InvalidError{settingError{at, err}}
+		return InvalidError{setting.Blame(at, err)}
 	} else if err := a.Validate(); err != nil {
 		return InvalidError{err}
 	}
@@ -116,6 +107,8 @@ func (a *Agent) fault() (jsontext.Pointer, error) {
 		return "/limits/tokens", errors.New("limits.tokens is negative")
 	case a.Limits.Silence < 0 || a.Limits.Silence > 1e6:
 		return "/limits/silence_seconds", errors.New("limits.silence_seconds is negative, or over 1,000,000")
+	case a.Limits.Function < 0 || a.Limits.Function > 1e6:
+		return "/limits/function_seconds", errors.New("limits.function_seconds is negative, or over 1,000,000")
 	case len(agent.Raw(a)) > MaxAgent:
 		return "", errors.New("the agent's settings have over 1 MiB")
 	}

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/purser-project/purser/internal/agent"
+	"github.com/purser-project/purser/internal/runner/setting"
 )
 
 // An AgentFile knows the lines of the settings that were read from it.
@@ -35,8 +36,8 @@ func (a *Agent) MergeFile(path string, text []byte) (*AgentFile, error) {
 	}
 	f := &AgentFile{path: path, root: root}
 	if err := a.Merge(agent.Raw(valueOf(root, ""))); err != nil {
-		if _, placed := errors.AsType[settingFault](err); !placed {
-			err = settingError{"", err}
+		if _, placed := errors.AsType[setting.Error](err); !placed {
+			err = setting.Blame("", err)
 		}
 		return nil, f.Place(err)
 	}
@@ -46,11 +47,11 @@ func (a *Agent) MergeFile(path string, text []byte) (*AgentFile, error) {
 // Place puts the file's name and line before an error that blames one of its settings.
 // Any other is returned as it is, as all are if f is nil.
 func (f *AgentFile) Place(err error) error {
-	fault, ok := errors.AsType[settingFault](err)
+	fault, ok := errors.AsType[setting.Error](err)
 	if f == nil || !ok {
 		return err
 	}
-	at := fault.Setting()
+	at := fault.At
 	if at == "/harness" && f.Flags.Harness != "" || at == "/python" && f.Flags.Python != "" || at.Parent() == "/tools" && f.Flags.Tools != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/purser-project/purser/internal/agent"
 	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/runner/setting"
 )
 
 // Merge replaces each of the agent's settings that a JSON object has.
@@ -32,7 +33,7 @@ func (a *Agent) Merge(text []byte) error {
 		if err = fmt.Errorf("%.100s has the wrong form%s", name, expected(wrong)); errors.Is(wrong, json.ErrUnknownName) {
 			err = fmt.Errorf("unknown setting %.100s", name)
 		}
-		return InvalidError{settingError{wrong.JSONPointer, hint.Wrap(err, "docs/runtime.md lists an agent's settings")}}
+		return InvalidError{setting.Blame(wrong.JSONPointer, hint.Wrap(err, "docs/runtime.md lists an agent's settings"))}
 	}
 	*a = merged
 	return err

@@ -76,9 +76,9 @@ mcp_servers: [{name: s, command: VALUE, args: [VALUE, *one], env: *all}]`, "VALU
 	}
 	var a Agent
 	must(0, readAgent(&a, "name: a\nmodel: {id: m, thinking: false}\nsystem:\nlimits: {steps: &n 010, tokens: 1e3}\nenv: {N: *n, H: ~, E: , NULL: null}"))
-	equal(t, fmt.Sprint(a.Model.Thinking, a.System, a.Limits, a.Env), "off{10 1000 0} map[E: H:~ N:010 NULL:null]")
+	equal(t, fmt.Sprint(a.Model.Thinking, a.System, a.Limits, a.Env), "off{10 1000 0 0} map[E: H:~ N:010 NULL:null]")
 	must(0, a.Merge([]byte(`{"limits": {"steps": 4.0}, "env": {"GO": 1.20, "ID": 12345678901234567890}}`)))
-	equal(t, fmt.Sprint(a.Limits, a.Env), "{4 0 0} map[GO:1.20 ID:12345678901234567890]")
+	equal(t, fmt.Sprint(a.Limits, a.Env), "{4 0 0 0} map[GO:1.20 ID:12345678901234567890]")
 }
 
 func FuzzAgentFile(f *testing.F) {

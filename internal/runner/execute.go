@@ -253,6 +253,13 @@ func (j *journal) confirmLease() error {
 
 // invoke runs the tool, and gives up on one that does not stop when told to.
 func (x *execution) invoke() harness.Result {
+	if limit := x.opening.Agent.Limits.function(); x.Func != nil { // our tools keep their own limits
+		defer time.AfterFunc(limit, func() {
+			late := &fault{Type: "harness_timeout", Message: fmt.Sprintf("the harness's function %s did not return within %s", x.Name, limit)}
+			x.end(late)
+			x.stopEffects(late) // also if the step was over already, and only waits for this call
+		}).Stop()
+	}
 	done := make(chan harness.Result, 1)
 	go func() {
 		var result harness.Result

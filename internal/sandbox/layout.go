@@ -44,6 +44,14 @@ type mount struct{ from, to string }
 // reserved names hold what git and purser obey outside the sandbox. A command cannot even create them.
 var reserved = [...]string{".git", ".purser"}
 
+// A ReadOnlyError blames one entry of [Config.ReadOnly].
+type ReadOnlyError struct {
+	Index int
+	error
+}
+
+func (e ReadOnlyError) Unwrap() error { return e.error }
+
 // New resolves and checks a Config.
 func New(c Config) (*Box, error) {
 	workspace, err := realFolder(c.Workspace)
@@ -59,9 +67,9 @@ func New(c Config) (*Box, error) {
 			"work in a project's own folder")
 	}
 	b := &Box{workspace: workspace, guarded: slices.Concat(reserved[:], c.Guarded), off: c.Off}
-	for _, dir := range c.ReadOnly {
+	for i, dir := range c.ReadOnly {
 		if err := b.addReadOnly(dir, home); err != nil {
-			return nil, fmt.Errorf("the read-only folder %s: %w", dir, err)
+			return nil, ReadOnlyError{i, fmt.Errorf("the read-only folder %s: %w", dir, err)}
 		}
 	}
 	for _, path := range c.Hidden {

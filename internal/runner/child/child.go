@@ -2,7 +2,6 @@ package child
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"sync"
@@ -18,8 +17,6 @@ const (
 	startTime = 2 * time.Minute
 	// CancelTime is how long a harness gets to answer a request that was cancelled.
 	CancelTime = 3 * time.Second
-	pageSize   = 1 << 20
-	maxOpen    = 10_000
 )
 
 // A Harness is a running program. Unlike other harnesses it serves one step at a time, and
@@ -33,6 +30,8 @@ type Harness struct {
 	}
 	step atomic.Pointer[step]
 	open atomic.Int32 // requests of the child's that have no answer yet
+	// greeted says that the child has answered once. It is the reader's.
+	greeted bool
 
 	// sending keeps the pages of the log in order, and guards the rest.
 	sending  sync.Mutex
@@ -49,6 +48,7 @@ func Start(ctx context.Context, c Command) (*Harness, error) {
 	}
 	h := &Harness{process: p, conn: rpc.New(p.stdout, p.stdin)}
 	go h.read()
+	context.AfterFunc(p.alive, func() { p.stdout.Close() }) // whoever reads is then free
 	defer context.AfterFunc(ctx, p.kill)()
 	err = h.callWithin(ctx, startTime, "initialize", map[string]string{"runtime": "purser-harness@0.1.0"}, &h.hello)
 	if err != nil {
@@ -106,97 +106,6 @@ func (h *Harness) Kill() { _ = h.fail("was killed") }
 func (h *Harness) Close() error {
 	h.stop()
 	return nil
-}
-
-func (h *Harness) read() {
-	defer h.stdout.Close()
-	for greeted := false; ; {
-		m, err := h.conn.Read()
-		broken, isBroken := errors.AsType[*rpc.BrokenError](err)
-		switch {
-		case isBroken && !greeted:
-			_, _ = h.stderr.Write(broken.Line)
-		case isBroken || errors.Is(err, rpc.ErrTooLong):
-			_ = h.fail("sent %w", err) // whoever waits is told
-			return
-		case err != nil:
-			_ = h.hungUp()
-			return
-		case m.Method == "":
-			greeted = true
-		case m.ID != nil && h.open.Add(1) > maxOpen:
-			_ = h.fail("has over %d requests open", maxOpen)
-			return
-		default:
-			h.route(m)
-		}
-	}
-}
-
-// route returns when the step has taken a message, so that the step's answer cannot overtake it.
-func (h *Harness) route(m *rpc.Message) {
-	failure := &rpc.Error{Code: rpc.Over, Message: "no step is running"}
-	if m.Method != "emit" && m.Method != "execute" {
-		failure = &rpc.Error{Code: rpc.NoMethod, Message: "purser has no such method"}
-	} else if s := h.step.Load(); s != nil {
-		select {
-		case s.inbox <- m:
-			return
-		case <-s.done:
-		}
-	}
-	go h.answer(m.ID, nil, failure)
-}
-
-// answer may block, on a child that is itself writing, so the reader must not wait for it.
-func (h *Harness) answer(id json.RawMessage, result any, failure *rpc.Error) {
-	if id != nil {
-		h.send(rpc.Answer(id, result, failure))
-		h.open.Add(-1)
-	}
-}
-
-// send brings the child's copy of the log up to date, and writes a message with the last page.
-func (h *Harness) send(m rpc.Outgoing) {
-	h.sending.Lock()
-	defer h.sending.Unlock()
-	var log []harness.Event
-	if h.events != nil {
-		log = h.events()
-	}
-	var batch []rpc.Outgoing
-	var err error
-	for h.mirrored < len(log) && err == nil {
-		if batch != nil {
-			err = h.conn.Send(batch...)
-		}
-		from := max(h.mirrored, 0)
-		events := page(log[from:])
-		batch, h.mirrored = []rpc.Outgoing{{Method: "log", Params: logParams{from, events}}}, from+len(events)
-	}
-	if err == nil {
-		err = h.conn.Send(append(batch, m)...)
-	}
-	if errors.Is(err, rpc.ErrTooLong) {
-		_ = h.fail("cannot be sent %w", err) // whoever waits is told
-	} else if err != nil {
-		_ = h.hungUp()
-	}
-}
-
-type logParams struct {
-	From   int             `json:"from"`
-	Events []harness.Event `json:"events"`
-}
-
-func page(events []harness.Event) []harness.Event {
-	size := 0
-	for i, e := range events {
-		if size += len(e.Payload) + len(e.Metadata) + 256; size > pageSize && i > 0 {
-			return events[:i]
-		}
-	}
-	return append([]harness.Event{}, events...)
 }
 
 // request sends a request, and cancels it when ctx ends. From then on the child has

@@ -3,7 +3,9 @@
 package child
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -24,6 +26,7 @@ import (
 	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
+	"github.com/purser-project/purser/internal/rpc"
 	"github.com/purser-project/purser/internal/runner"
 )
 
@@ -243,6 +246,13 @@ func TestInterruptReachesOwnFunction(t *testing.T) {
 	b.want(harness.Status, "interrupted")
 }
 
+func TestOwnFunctionIsCancelledAtItsLimit(t *testing.T) {
+	b := newBench(t, runner.Limits{Function: 1})
+	b.say("wait")
+	b.want(harness.ToolResult, "stopped")
+	b.want(harness.Error, "harness_timeout", "function wait did not return within 1s")
+}
+
 func TestLogLargerThanAMessage(t *testing.T) {
 	b := newBench(t, runner.Limits{})
 	b.say("babble")
@@ -278,29 +288,88 @@ func TestBadChildEndsItsTurnAndIsGone(t *testing.T) {
 	for name, c := range map[string]struct{ does, want string }{
 		"crashes":            {`printf '{"jsonrpc":'; exit 7`, "exited (exit status 7)"},
 		"hangs":              {"sleep 600", "yielded nothing for 2s"},
+		"hangs in a line":    {`printf '{"jsonrpc":'; sleep 600`, "yielded nothing for 2s"},
+		"hangs in a tool":    {`echo '{"jsonrpc":"2.0","id":1,"method":"execute","params":{"tool_use_id":"c","name":"mine","own":true}}'; sleep 600`, "function mine did not return within 1s"},
 		"closes its stdout":  {"exec >&-; sleep 600", "closed its stdin or stdout"},
 		"prints":             {"echo hello", `sent a broken message: \"hello\"`},
 		"answers a stranger": {`echo '{"jsonrpc":"2.0","id":99,"result":{}}'`, "sent a broken message"},
 		"sends bad params":   {`echo '{"jsonrpc":"2.0","id":1,"method":"execute","params":[]}'`, "sent a broken message"},
 		"sends too much":     {"head -c 17000000 /dev/zero", "sent a message of over 16 MiB"},
 		"never reads":        {`yes '{"jsonrpc":"2.0","id":1,"method":"what"}'`, "has over 10000 requests open"},
+		"emits and is deaf":  {`yes '{"jsonrpc":"2.0","id":1,"method":"emit","params":{"type":"assistant.delta","payload":{}}}'`, "has over 10000 requests open"},
 		"fails":              {`echo '{"jsonrpc":"2.0","id":'$id',"error":{"code":1,"message":"no luck"}}'; read -r _`, "no luck"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			var limits runner.Limits
-			if name == "hangs" {
-				limits.Silence = 2
-			}
-			args, pids := shell(t, c.does)
-			b := newBench(t, limits, args...)
-			b.say("go")
-			if b.want(harness.Error, c.want); name != "fails" { // whose stderr may still be on its way
-				b.want(harness.Error, `"trace":"last words`)
-			}
-			wantGone(t, pids)
-		})
+		// With its first message the step becomes the reader.
+		const emit = `echo '{"jsonrpc":"2.0","method":"emit","params":{"type":"assistant.delta","payload":{}}}'; `
+		for when, first := range map[string]string{"at once": "", "after an event": emit} {
+			t.Run(name+" "+when, func(t *testing.T) {
+				var limits runner.Limits
+				if strings.HasPrefix(name, "hangs") {
+					limits = runner.Limits{Silence: 2, Function: 1}
+				}
+				args, pids := shell(t, first+c.does)
+				b := newBench(t, limits, args...)
+				b.say("go")
+				if b.want(harness.Error, c.want); name != "fails" { // whose stderr may still be on its way
+					b.want(harness.Error, `"trace":"last words`)
+				}
+				wantGone(t, pids)
+			})
+		}
 	}
 }
+
+// Each answer comes with the event itself, so both pipes are full long before the child reads.
+func TestChildMayWriteFarAheadOfItsReading(t *testing.T) {
+	t.Parallel()
+	const events = 20
+	args, pids := shell(t, `text=$(head -c 50000 /dev/zero | tr '\0' x)
+for n in $(seq `+strconv.Itoa(events)+`); do
+  echo '{"jsonrpc":"2.0","id":"e'$n'","method":"emit","params":{"type":"assistant.thinking","payload":{"content":"'$text'"}}}'
+done
+echo '{"jsonrpc":"2.0","id":"e0","method":"what"}'
+echo '{"jsonrpc":"2.0","method":"emit","params":{"type":"assistant.message","payload":{"content":[{"type":"text","text":"done"}]}}}'
+echo '{"jsonrpc":"2.0","id":'$id',"result":{}}'
+echo '{"jsonrpc":"2.0","id":"late","method":"emit","params":{"type":"assistant.thinking","payload":{"content":"late"}}}'
+exec cat >"$0.read"`)
+	h := must(Start(t.Context(), Command{Name: "ahead", Args: args, Env: []string{"PATH=" + os.Getenv("PATH")}}))
+	defer h.Close()
+	var mu sync.Mutex
+	var log []harness.Event
+	all := func() []harness.Event { mu.Lock(); defer mu.Unlock(); return log }
+	for event, err := range h.Step(t.Context(), harness.Session{ID: "s"}, all, noTools{}) {
+		mu.Lock()
+		event.Seq = int64(len(log))
+		log = append(log, must(event, err))
+		mu.Unlock()
+	}
+	if len(log) != events+1 {
+		t.Fatalf("the step yielded %d events", len(log))
+	}
+	var read []byte
+	eventually(t, "all was answered", func() bool {
+		read, _ = os.ReadFile(pids + ".read")
+		return bytes.Count(read, []byte(`"2.0","id":`)) == events+2 && bytes.HasSuffix(read, []byte("\n"))
+	})
+	mirrored := 0
+	for line := range bytes.Lines(read) {
+		var m struct {
+			ID     string
+			Params logParams
+			Error  rpc.Error
+		}
+		must(0, json.Unmarshal(line, &m))
+		n, _ := strconv.Atoi(strings.TrimPrefix(m.ID, "e"))
+		if m.ID == "" && m.Params.From != mirrored || n > mirrored || m.Error.Code != map[string]int{"e0": rpc.NoMethod, "late": rpc.Over}[m.ID] {
+			t.Fatalf("after %d events came %.200s", mirrored, line)
+		}
+		mirrored += len(m.Params.Events)
+	}
+}
+
+type noTools struct{ harness.Tools }
+
+func (noTools) List() []harness.Tool { return nil }
 
 // The handshake's own limit is longer than these tests wait.
 func TestHangingHandshakeIsCutShort(t *testing.T) {

@@ -14,11 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/purser-project/purser/harness"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/rpc"
+	"github.com/purser-project/purser/internal/runner/setting"
 )
 
 const prefix = "purser-harness-"
@@ -38,15 +37,6 @@ type Finder struct {
 
 // A Spec is the part of an agent's settings that decides which process runs it.
 type Spec struct{ Name, Python, Entry, Dir string }
-
-// A settingError is a fault at one place in an agent's settings.
-type settingError struct {
-	at jsontext.Pointer
-	error
-}
-
-func (e settingError) Unwrap() error             { return e.error }
-func (e settingError) Setting() jsontext.Pointer { return e.at }
 
 // Open returns a harness, which must be closed if it is an [io.Closer].
 func (f *Finder) Open(ctx context.Context, s Spec) (harness.Harness, error) {
@@ -128,7 +118,7 @@ func (f *Finder) StartProgram(ctx context.Context, name, dir string, args ...str
 func (f *Finder) command(name, dir string, args []string) (c Command, err error) {
 	c = Command{Name: name, Args: args, Dir: cmp.Or(dir, string(filepath.Separator)), Stderr: f.Stderr}
 	if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
-		return c, settingError{"/entry_dir", fmt.Errorf("the agent's entry_dir %s is no folder on this machine", dir)}
+		return c, setting.Blame("/entry_dir", fmt.Errorf("the agent's entry_dir %s is no folder on this machine", dir))
 	}
 	c.Env, err = f.environment()
 	return c, err
@@ -152,7 +142,7 @@ func (f *Finder) unknown(name, note string) error {
 	for _, h := range f.BuiltIn {
 		names = append(names, h.Info().Name)
 	}
-	return hint.Wrap(settingError{"/harness", fmt.Errorf("no harness is named %.70q", name)},
+	return hint.Wrap(setting.Blame("/harness", fmt.Errorf("no harness is named %.70q", name)),
 		"there are %s, and what `purser harness list` finds%s", strings.Join(names, ", "), note)
 }
 
@@ -165,7 +155,7 @@ func (f *Finder) python(named string) (string, error) {
 	name := cmp.Or(named, f.getenv("PURSER_PYTHON"), "python3")
 	program := f.lookPath(name)
 	if program == "" {
-		return "", hint.Wrap(settingError{"/python", fmt.Errorf("there is no Python at %s", name)}, "name one with --python or PURSER_PYTHON")
+		return "", hint.Wrap(setting.Blame("/python", fmt.Errorf("there is no Python at %s", name)), "name one with --python or PURSER_PYTHON")
 	}
 	return program, nil
 }

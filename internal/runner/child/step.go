@@ -62,20 +62,24 @@ func (s *step) run(session harness.Session) error {
 	params := map[string]any{"session": filledSession(session), "tools": append([]harness.Tool{}, s.tools.List()...)}
 	answer, done := s.request(s.ctx, "step", params, func() bool { return len(s.running) > 0 })
 	defer done()
-	for {
-		select {
-		case m := <-s.inbox:
-			if err := s.serve(m); err != nil {
+	select {
+	case m := <-s.inbox: // and with it the part of the reader, which spares each event two handovers
+		if len(answer) > 0 { // which came before it
+			go s.answer(m.ID, nil, errNoStep)
+		}
+		for ; m != nil && len(answer) == 0; m = s.next() {
+			if m.Method != "" && s.serve(m) != nil {
 				return s.fail("sent %w", &rpc.BrokenError{Line: m.Params})
 			}
-		case m := <-answer:
-			return s.outcome(m)
-		case <-s.alive.Done():
-			if len(answer) == 0 {
-				return context.Cause(s.alive)
-			}
 		}
+	case m := <-answer:
+		return s.outcome(m)
+	case <-s.alive.Done():
 	}
+	if len(answer) == 0 {
+		return context.Cause(s.alive)
+	}
+	return s.outcome(<-answer)
 }
 
 func (s *step) outcome(m *rpc.Message) error {
@@ -122,8 +126,8 @@ func (s *step) serve(m *rpc.Message) error {
 		s.yield, failure = nil, &rpc.Error{Code: rpc.Over, Message: "the step is over"}
 		s.cancel()
 	}
-	if m.ID != nil {
-		go s.answer(m.ID, nil, failure)
+	if m.ID != nil && s.answerNow(m.ID, failure) && !s.conn.Buffered() {
+		linger(s.stdout)
 	}
 	return nil
 }

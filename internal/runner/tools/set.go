@@ -89,23 +89,14 @@ func Open(ctx context.Context, o Options) (*Set, error) {
 // newBox is [sandbox.New], with an error that says which entry of read_only is at fault.
 func newBox(c sandbox.Config) (*sandbox.Box, error) {
 	box, err := sandbox.New(c)
-	if err == nil {
-		return box, nil
+	switch bad, blamed := errors.AsType[sandbox.ReadOnlyError](err); {
+	case !blamed:
+		return box, err
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, faultAt("read_only", bad.Index, "there is no folder %s", c.ReadOnly[bad.Index])
+	default:
+		return nil, faultAt("read_only", bad.Index, "%w", err)
 	}
-	dirs := c.ReadOnly
-	c.ReadOnly = nil
-	if _, err := sandbox.New(c); err != nil {
-		return nil, err
-	}
-	for i, dir := range dirs {
-		c.ReadOnly = []string{dir}
-		if _, err := sandbox.New(c); errors.Is(err, fs.ErrNotExist) {
-			return nil, faultAt("read_only", i, "there is no folder %s", dir)
-		} else if err != nil {
-			return nil, faultAt("read_only", i, "%w", err)
-		}
-	}
-	return nil, err
 }
 
 // guarded lists what git, editors and coding agents run from a project without being asked.

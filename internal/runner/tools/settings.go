@@ -10,23 +10,15 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/purser-project/purser/internal/runner/setting"
 	"github.com/purser-project/purser/internal/vault"
 )
 
 var builtIn = [...]string{"bash", "file_read", "file_write", "file_edit", "http_request"}
 
-// A settingError is a fault at one place in an agent's settings.
-type settingError struct {
-	at jsontext.Pointer
-	error
-}
-
-func (e settingError) Unwrap() error             { return e.error }
-func (e settingError) Setting() jsontext.Pointer { return e.at }
-
 // faultAt blames one entry of a setting, by its index or its name.
 func faultAt(key string, entry any, format string, args ...any) error {
-	return settingError{jsontext.Pointer("/" + key).AppendToken(fmt.Sprint(entry)), fmt.Errorf(key+": "+format, args...)}
+	return setting.Blame(jsontext.Pointer("/"+key).AppendToken(fmt.Sprint(entry)), fmt.Errorf(key+": "+format, args...))
 }
 
 // Validate reports the first setting that cannot be right. The error starts with its key.

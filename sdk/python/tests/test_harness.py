@@ -100,7 +100,8 @@ def test_discovery(books, tmp_path, monkeypatch):
     listed = books.run("harness", "list")
     for shown in ("1.2.3", "No module named 'absent'", "langgraph", "./sdk/python[crewai]"):
         assert shown in listed
-    assert "is taken by" in run("noisy", "twice", status=2).stderr
+    refusal = run("noisy", "twice", status=2).stderr
+    assert "is taken by" in refusal and "Traceback" not in refusal
 
 
 def test_the_example_package_installs_and_passes_the_suite(site, tmp_path, monkeypatch):

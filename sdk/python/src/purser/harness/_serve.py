@@ -22,16 +22,20 @@ from purser.harness._types import Event, read_agent, read_session
 from purser.harness._wire import FAILED, HELD, NO_HARNESS, NO_METHOD, OVER, RETRY, Wire
 
 
-class _Unknown(PurserError):
-    pass
+class _BadName(PurserError):
+    """None of the user's code has run, so a traceback would tell them nothing."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def _find(name: str) -> HarnessAdapter:
     found = [name] if ":" in name else [s for n, s in _registry.sources() if n == name]
     if not found:
-        raise _Unknown(f"no entry point of the group {_registry.GROUP} is named {name}")
+        raise _BadName(NO_HARNESS, f"no entry point of the group {_registry.GROUP} is named {name}")
     if len(found) > 1:
-        raise PurserError(_registry.taken_twice(name, found))
+        raise _BadName(FAILED, _registry.taken_twice(name, found))
     return _registry.load(found[0])
 
 
@@ -58,9 +62,10 @@ def _error(raised: BaseException) -> Json:
     if isinstance(error, Retry):
         data = {"retry_after_ms": int(error.after * 1000)}
         return {"code": RETRY, "message": str(error)[:20_000], "data": data}
-    code = NO_HARNESS if isinstance(error, _Unknown) else FAILED
+    if isinstance(error, _BadName):
+        return {"code": error.code, "message": message}
     trace = "".join(traceback.format_exception(raised))[-16_000:]
-    return {"code": code, "message": message, "data": {"trace": trace}}
+    return {"code": FAILED, "message": message, "data": {"trace": trace}}
 
 
 class _Server:
