@@ -51,6 +51,7 @@ const (
 	CodeSettled      = "settled"       // 409: the hold no longer waits
 	CodeOtherProject = "other_project" // 409: decide again, with the place and policy of Project
 	CodeRefused      = "refused"       // 422: a write can never be stored as it is
+	CodeDamaged      = "damaged"       // 500: the ledger is not as it was written
 	CodeUnavailable  = "unavailable"   // 503: trying again is safe
 )
 

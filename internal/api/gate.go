@@ -110,6 +110,8 @@ type Hold struct {
 	Reason    string          `json:"reason"`
 	By        string          `json:"answered_by,omitzero"`
 	Note      string          `json:"note,omitzero"`
+
+	CallerWaits bool `json:"caller_waits,omitzero" doc:"The call that made the hold goes on by itself once it is approved, and need not be made again"`
 }
 
 // Holds is the answer of GET /v1/holds.

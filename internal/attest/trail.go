@@ -35,7 +35,7 @@ func root(r *ledger.Reader, id, owner string) (*ledger.Statement, error) {
 }
 
 func errCycle(id string) error {
-	return hint.Wrap(fmt.Errorf("the action capsule %.64s is its own ancestor", id), "run `purser verify`")
+	return ledger.Damaged(fmt.Errorf("the action capsule %.64s is its own ancestor", id))
 }
 
 // Trail returns the whole tree that a statement is in, each parent before its children.

@@ -14,11 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/purser-project/purser/internal/config"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
-	"github.com/purser-project/purser/internal/ledger"
-	"github.com/purser-project/purser/internal/ledger/format"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/term"
 )
@@ -99,7 +96,7 @@ func (a *app) answer(ctx context.Context, id string, flags answerFlags) error {
 			}{h, rule})
 		case flags.always:
 			fmt.Fprintf(a.stdout, "Approved. Rule %s in %s allows this call from now on.\n", rule, own.Config.PolicyPath())
-		case flags.Approve && a.callerWaits(ctx, h):
+		case flags.Approve && h.CallerWaits:
 			fmt.Fprintf(a.stdout, "Approved. The call was waiting, and goes on by itself. If its caller has stopped, the approval lasts until %s.\n", h.Expires.Local().Format("Jan 2 15:04"))
 		case flags.Approve:
 			fmt.Fprintf(a.stdout, "Approved. Tell the agent to try again: the same call passes once, until %s.\n", h.Expires.Local().Format("Jan 2 15:04"))
@@ -108,23 +105,6 @@ func (a *app) answer(ctx context.Context, id string, flags answerFlags) error {
 		}
 		return nil
 	})
-}
-
-// callerWaits reports whether a hold's caller said that it would wait, as a session of the runtime does.
-func (a *app) callerWaits(ctx context.Context, h *gate.Hold) bool {
-	var decision format.Decision
-	err := a.view(ctx, func(_ *config.Config, source ledger.Source) error {
-		chain, _, err := source.Chain(h.Agent, h.Session)
-		if err != nil {
-			return err
-		}
-		row, found, err := source.Capsule(chain, h.Sequence)
-		if found {
-			_, _, err = row.Decode(&decision)
-		}
-		return err
-	})
-	return err == nil && decision.Waits
 }
 
 // printHold shows a call whole, with nothing in it that a terminal would hide.

@@ -140,6 +140,12 @@ func (r *Reader) Capsule(c format.Chain, sequence int64) (row format.Row, found 
 	return row, found, err
 }
 
+// CheckEnd implements [ledger.Source].
+func (r *Reader) CheckEnd(c format.Chain) error {
+	query := url.Values{"agent": {c.Agent}, "session": {c.Session}, "from": number(c.Length), "limit": number(1), "check_end": {"true"}}
+	return r.c.Get(r.ctx, "/v1/capsules", query, &api.Capsules{})
+}
+
 // PromptErased implements [ledger.Source].
 func (r *Reader) PromptErased(c format.Chain) (erased bool, err error) {
 	err = r.chain(c, 0, 32, func(row format.Row) error {

@@ -74,7 +74,7 @@ func (e *Export) writeActions(ctx context.Context, w io.Writer) error {
 	})
 	switch {
 	case err == nil && e.Capsules == 0:
-		return hint.Wrap(errors.New("the sessions have no action capsule"), "the gate makes them for what it flags, holds or denies, and `purser action seal` for the rest")
+		return hint.Wrap(UnfitError{errors.New("the sessions have no action capsule")}, "the gate makes them for what it flags, holds or denies, and `purser action seal` for the rest")
 	case e.Erased > 0:
 		e.Warnings = append(e.Warnings, fmt.Sprintf("%d of the action capsules were erased and are left out, so a child of one will lack its parent", e.Erased))
 	}

@@ -138,7 +138,7 @@ func New(ctx context.Context, r ledger.Source, o Options) (*Export, error) {
 	}
 	head, err := open(log.Checkpoint)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, ledger.Damaged(err)
 	}
 	e.Key, e.LogSize = genesis.CapsuleKey, head.Size
 	e.manifest = format.Manifest{
@@ -219,8 +219,8 @@ func (e *Export) scan(ctx context.Context, p part, fn func(*format.Row) error) e
 
 // each is scan for the one pass that writes: it counts, and gives each capsule its seal fields.
 func (e *Export) each(ctx context.Context, p part, fn func(*item) error) error {
-	if stored, ok := e.r.(*ledger.Reader); ok && p.to == p.Length {
-		if err := stored.CheckEnd(p.Chain); err != nil {
+	if p.to == p.Length {
+		if err := e.r.CheckEnd(p.Chain); err != nil {
 			return err
 		}
 	}
@@ -244,7 +244,7 @@ func (e *Export) each(ctx context.Context, p part, fn func(*item) error) error {
 		return fn(&it)
 	})
 	if lacks := p.to - p.from - (e.Capsules - before); err == nil && lacks > 0 && p.Agent != format.OwnAgent {
-		return damaged(fmt.Errorf("the ledger lacks %d of the capsules of %s/%s", lacks, p.Agent, p.Session))
+		return ledger.Damaged(fmt.Errorf("the ledger lacks %d of the capsules of %s/%s", lacks, p.Agent, p.Session))
 	}
 	return err
 }
@@ -267,4 +267,5 @@ func (e *Export) conclude() {
 	}
 }
 
-func damaged(err error) error { return hint.Wrap(err, "run `purser verify`") }
+// An UnfitError says that the format cannot hold the sessions, which only writing them shows.
+type UnfitError struct{ error }

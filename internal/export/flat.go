@@ -16,7 +16,7 @@ func (e *Export) writeCPS(ctx context.Context, w io.Writer, p part) (places runs
 	separator := "[\n"
 	err = e.each(ctx, p, func(it *item) (err error) {
 		if it.Canonical == nil {
-			return hint.Wrap(fmt.Errorf("capsule %d of %s/%s is erased, and the cps format cannot express an erasure", it.Sequence, p.Agent, p.Session),
+			return hint.Wrap(UnfitError{fmt.Errorf("capsule %d of %s/%s is erased, and the cps format cannot express an erasure", it.Sequence, p.Agent, p.Session)},
 				"use --format bundle")
 		}
 		places.add(it.Row)

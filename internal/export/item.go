@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/purser-project/purser/internal/canon"
+	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
@@ -65,7 +66,7 @@ func (it *item) appendFlat(text []byte) ([]byte, error) {
 	case it.Canonical == nil:
 		text = strconv.AppendInt(append(text, `{"erased":true,"sequence":`...), it.Sequence, 10)
 	case !it.sound && (n <= 2 || it.Canonical[0] != '{' || it.Canonical[n-1] != '}' || !jsontext.Value(it.Canonical).IsValid()):
-		return nil, damaged(fmt.Errorf("capsule %d of %s/%s is not JSON", it.Sequence, it.Agent, it.Session))
+		return nil, ledger.Damaged(fmt.Errorf("capsule %d of %s/%s is not JSON", it.Sequence, it.Agent, it.Session))
 	default:
 		text = append(text, it.Canonical[:n-1]...)
 	}

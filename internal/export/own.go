@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/internal/hint"
+	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
@@ -36,7 +37,7 @@ func (e *Export) signerAt(leaf int64) (fingerprint string) {
 func (e *Export) chooseOwn(ctx context.Context, chains []format.Chain) error {
 	at := slices.IndexFunc(chains, func(c format.Chain) bool { return c.Agent == format.OwnAgent && c.Session == format.OwnSession })
 	if at < 0 {
-		return damaged(errors.New("the ledger's own chain is missing from the index"))
+		return ledger.Damaged(errors.New("the ledger's own chain is missing from the index"))
 	}
 	e.own = part{Chain: chains[at], to: chains[at].Length}
 	sessions := map[[2]string]part{}
@@ -70,12 +71,12 @@ func (e *Export) chooseOwn(ctx context.Context, chains []format.Chain) error {
 			}
 		}
 		if err != nil {
-			return damaged(fmt.Errorf("capsule %d of the ledger's own chain: %w", row.Sequence, err))
+			return ledger.Damaged(fmt.Errorf("capsule %d of the ledger's own chain: %w", row.Sequence, err))
 		}
 		return nil
 	})
 	if err == nil && len(e.keys) == 0 {
-		err = damaged(errors.New("the ledger's own chain lacks its first capsule"))
+		err = ledger.Damaged(errors.New("the ledger's own chain lacks its first capsule"))
 	}
 	if err != nil || !e.Proved || len(e.sessions) == len(chains)-1 && !e.manifest.Excerpt {
 		return err

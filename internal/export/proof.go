@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
 
@@ -47,7 +48,7 @@ func (e *Export) cover(hashes []tlog.Hash, from, to int64) ([]tlog.Hash, error) 
 	for level, index := range format.Subtrees(from, to) {
 		hash, err := e.r.Node(level, index)
 		if err != nil {
-			return nil, damaged(err)
+			return nil, ledger.Damaged(err)
 		}
 		hashes = append(hashes, hash)
 	}

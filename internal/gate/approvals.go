@@ -50,6 +50,8 @@ type Hold struct {
 	By        string          `json:"answered_by,omitzero"`
 	Note      string          `json:"note,omitzero"`
 	Binding   string          `json:"-"`
+	// CallerWaits says that the call goes on by itself once it is approved.
+	CallerWaits bool `json:"caller_waits,omitzero"`
 
 	key, callID, actionID string
 	othersOnly            bool

@@ -191,6 +191,6 @@ func holdOf(h api.Hold) *Hold {
 	return &Hold{
 		ID: h.ID, State: State(h.State), Agent: h.Agent, Session: h.Session, Sequence: h.Sequence, Sender: h.Sender,
 		At: h.At, Expires: h.Expires, Tool: h.Tool, Class: h.Class, Subject: h.Subject, Arguments: h.Arguments,
-		Dir: h.Dir, Project: h.Project, Rules: h.Rules, Reason: h.Reason, By: h.By, Note: h.Note,
+		Dir: h.Dir, Project: h.Project, Rules: h.Rules, Reason: h.Reason, By: h.By, Note: h.Note, CallerWaits: h.CallerWaits,
 	}
 }

@@ -109,7 +109,7 @@ func (g *Gate) load(view *ledger.Reader, id string) (*Hold, error) {
 		Tool: c.Execution.ToolCalls[0].Tool, Arguments: c.Execution.ToolCalls[0].Arguments, Subject: c.Outcome.Summary,
 		Class: decision.Class, Dir: decision.Dir, Project: decision.Project, Rules: decision.Rules, Reason: decision.Reason,
 		Expires: decision.Expires, Binding: decision.Binding, Sender: meta.Sender, key: entry.Key, callID: meta.CallID,
-		othersOnly: decision.OthersOnly, actionID: decision.ActionID,
+		othersOnly: decision.OthersOnly, actionID: decision.ActionID, CallerWaits: decision.Waits,
 	}
 	var answer format.Approval
 	answered, _, err := g.signed(view, chain, answerKey(id), format.KindApproval, &answer)

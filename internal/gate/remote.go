@@ -121,6 +121,6 @@ func (h *Hold) Wire() api.Hold {
 	return api.Hold{
 		ID: h.ID, State: string(h.State), Agent: h.Agent, Session: h.Session, Sequence: h.Sequence, Sender: h.Sender,
 		At: h.At, Expires: h.Expires, Tool: h.Tool, Class: h.Class, Subject: h.Subject, Arguments: h.Arguments,
-		Dir: h.Dir, Project: h.Project, Rules: h.Rules, Reason: h.Reason, By: h.By, Note: h.Note,
+		Dir: h.Dir, Project: h.Project, Rules: h.Rules, Reason: h.Reason, By: h.By, Note: h.Note, CallerWaits: h.CallerWaits,
 	}
 }

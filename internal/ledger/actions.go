@@ -13,7 +13,6 @@ import (
 
 	"github.com/purser-project/purser/action"
 	"github.com/purser-project/purser/capsule"
-	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -135,7 +134,7 @@ func StatementOf(row format.Row) (*Statement, error) {
 		err = json.Unmarshal(s.Text, &s.Action)
 	}
 	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("capsule %d of %s/%s cannot be read", row.Sequence, row.Agent, row.Session), "run `purser verify`")
+		return nil, Damaged(fmt.Errorf("capsule %d of %s/%s cannot be read", row.Sequence, row.Agent, row.Session))
 	}
 	return s, nil
 }
@@ -151,7 +150,7 @@ func (r *Reader) statementAt(m mark) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	} else if row == nil {
-		return nil, hint.Wrap(errors.New("an action capsule is gone from the ledger"), "run `purser verify`")
+		return nil, Damaged(errors.New("an action capsule is gone from the ledger"))
 	}
 	s, err := StatementOf(*row)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/purser-project/purser/capsule"
 	"github.com/purser-project/purser/internal/hint"
@@ -17,9 +18,14 @@ import (
 	"github.com/purser-project/purser/internal/memo"
 )
 
+// ErrOtherKey reports that the home lacks the key that signs the ledger, as it does after
+// a rotation elsewhere. Writes succeed again once the key is there.
+var ErrOtherKey = errors.New("the ledger is signed with another key")
+
 type otherSigner struct{ key string }
 
-func (otherSigner) Error() string { return "the ledger is signed with another key" }
+func (otherSigner) Error() string { return ErrOtherKey.Error() }
+func (otherSigner) Unwrap() error { return ErrOtherKey }
 
 // Append stores the writes in order, and returns once they are on disk. A write
 // whose conditions do not hold is left out, and the others stand. After an error
@@ -37,7 +43,9 @@ func (l *Ledger) Append(ctx context.Context, writes ...Write) ([]Result, error) 
 			return err
 		}
 		r := &request{drafter: drafter, ctx: ctx, writes: writes, drafts: drafts, standby: ready, done: make(chan struct{})}
+		stored := l.signAhead(r)
 		if err = l.commit(r); err == nil {
+			stored()
 			results = r.results
 			l.sequencer.wake()
 		}
@@ -73,11 +81,15 @@ func (l *Ledger) withKeys(fn func(drafter) error) error {
 		}
 		fresh, _ := keys.LoadFor(l.home, other.key)
 		if fresh == nil || publicHex(fresh) == publicHex(set) {
-			return hint.Wrap(fmt.Errorf("%w than the one in %s", err, keys.Dir(l.home)), "restore the ledger's own keys there")
+			return l.lacksKey()
 		}
 		set = fresh
 		l.keys.Store(set)
 	}
+}
+
+func (l *Ledger) lacksKey() error {
+	return hint.Wrap(fmt.Errorf("%w than the one in %s", ErrOtherKey, keys.Dir(l.home)), "restore the ledger's own keys there")
 }
 
 // transact stores what fn seals, and has the ledger to itself meanwhile.
@@ -125,7 +137,7 @@ type appender struct {
 	log     log
 	marks   *marks
 	chains  map[[2]string]*chain
-	rows    []row // linked and hashed, not yet signed
+	rows    []row // linked and hashed, and signed only if that was done ahead
 }
 
 type row struct {
@@ -192,10 +204,8 @@ func (a *appender) write(w *Write, drafts []*draft) (Result, error) {
 		return Result{}, &RefusedError{Spec: -1, Err: err}
 	}
 	a.marks.load(c.needs(w, drafts)...)
-	for _, d := range drafts {
-		if _, taken := c.known(w, d); taken && w.Fresh {
-			return Result{Conflict: true}, nil
-		}
+	if w.Fresh && slices.ContainsFunc(drafts, func(d *draft) bool { _, taken := c.known(w, d); return taken }) {
+		return Result{Conflict: true}, nil
 	}
 	if drafts, err = c.reconcile(w, drafts); err != nil {
 		return Result{}, err

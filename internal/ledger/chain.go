@@ -171,18 +171,17 @@ func (c *chain) parent(w *Write, d *draft) string {
 // seal links a draft into the chain, and returns m, now pointing at it.
 func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	sealing := d.capsule
-	sealing.ParentID, sealing.Sequence, sealing.PreviousHash, sealing.Trigger = parent, c.Length, c.Head, d.trigger
-	if quotes(w.Origin) && d.kind != capsule.KindPrompt && d.kind != format.KindEvent && sealing.Trigger.Request == "" {
-		if err := c.quotePrompt(w, d); err != nil {
+	place := links{parent: parent, previous: c.Head, sequence: c.Length, trigger: d.trigger}
+	if d.takesQuote(w) {
+		if err := c.quotePrompt(w, d, &place.trigger); err != nil {
 			return m, err
 		}
 	}
-	sealed, err := d.finish()
-	if err != nil {
+	if err := d.finishAt(place); err != nil {
 		return m, &RefusedError{Err: err}
 	}
 	at := sealing.Trigger.Timestamp.UTC().Truncate(time.Microsecond)
-	c.a.rows = append(c.a.rows, row{c, c.Length, d.kind, at.UnixMicro(), sealed})
+	c.a.rows = append(c.a.rows, row{c, c.Length, d.kind, at.UnixMicro(), d.sealed})
 	m.chain, m.sequence, m.id = c.ID, c.Length, uuid.MustParse(sealing.ID)
 	if c.indexes(w) {
 		c.minted = false
@@ -192,7 +191,7 @@ func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 		c.a.marks.put(c.globalMark(d), mark{chain: m.chain, sequence: m.sequence, id: m.id})
 	}
 	c.place(w, d)
-	c.Length, c.Head = c.Length+1, sealed.Hash
+	c.Length, c.Head = c.Length+1, d.sealed.Hash
 	c.count(d, at)
 	return m, nil
 }

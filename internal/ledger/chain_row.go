@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger/db"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -19,9 +18,10 @@ import (
 const openTime = time.Second
 
 const (
-	setChain = `UPDATE chains SET length = $2, head = $3, owner = $4, title = $5, cwd = $6, started_at = $7,
-	ended_at = $8, gated_at = $9, tool_calls = $10, failed = $11, no_result = $12, gaps = $13, denied = $14, held = $15,
-	mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20`
+	// setProgress has the columns that a call changes.
+	setProgress = "UPDATE chains SET length = $2, head = $3, ended_at = $4, tool_calls = $5, failed = $6, no_result = $7"
+	setChain    = setProgress + `, owner = $8, title = $9, cwd = $10, started_at = $11, gated_at = $12, gaps = $13, denied = $14,
+	held = $15, mismatches = $16, input = $17, output = $18, cache_read = $19, cache_write = $20`
 	updateChain = setChain + ", tick = $21 WHERE id = $1"
 	deleteChain = "DELETE FROM chains WHERE id = $1"
 )
@@ -57,20 +57,25 @@ func (c *chain) staysOpen() bool {
 
 // save returns the statement that brings the stored row up to date.
 func (c *chain) save() (string, db.Args) {
-	tick := tickOf(c.EndedAt.UnixMicro())
-	sameTick := tick == tickOf(c.saved.EndedAt.UnixMicro())
-	args := db.Args{
-		c.ID, c.Length, c.Head, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.EndedAt), micros(c.GatedAt),
-		c.ToolCalls, c.Failed, c.NoResult, c.Gaps, c.Denied, c.Held, c.Mismatches,
-		c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite, tick,
-	}
+	stored := c.saved
+	args := db.Args{c.ID, c.Length, c.Head, micros(c.EndedAt), c.ToolCalls, c.Failed, c.NoResult}
 	if c.saved = c.Chain; c.minted {
 		args[2], c.saved.Head = nil, ""
 	}
-	if c.a.sole && sameTick { // SQLite would rewrite even an equal entry of the index
-		return setChain + " WHERE id = $1", args[:len(args)-1]
+	// SQLite would rewrite even an equal entry of the index, and each column costs it time.
+	tick := tickOf(c.EndedAt.UnixMicro())
+	sameTick := c.a.sole && tick == tickOf(stored.EndedAt.UnixMicro())
+	stored.Length, stored.Head, stored.EndedAt = c.Length, c.Head, c.EndedAt
+	stored.ToolCalls, stored.Failed, stored.NoResult = c.ToolCalls, c.Failed, c.NoResult
+	if sameTick && stored == c.Chain {
+		return setProgress + " WHERE id = $1", args
 	}
-	return updateChain, args
+	args = append(args, c.Owner, c.Title, c.Dir, micros(c.StartedAt), micros(c.GatedAt), c.Gaps, c.Denied,
+		c.Held, c.Mismatches, c.Tokens.Input, c.Tokens.Output, c.Tokens.CacheRead, c.Tokens.CacheWrite)
+	if sameTick {
+		return setChain + " WHERE id = $1", args
+	}
+	return updateChain, append(args, tick)
 }
 
 // catchUp gives a chain whose row is open its length and head. It never makes one shorter, so
@@ -106,7 +111,7 @@ func (r *Reader) CheckEnd(c format.Chain) error {
 		return nil
 	}, db.Args{c.ID, c.Length - 1, c.Head})
 	if err == nil && !whole {
-		return hint.Wrap(fmt.Errorf("the ledger lacks capsules, which may be the last of %s/%s", c.Agent, c.Session), "run `purser verify`")
+		return Damaged(fmt.Errorf("the ledger lacks capsules, which may be the last of %s/%s", c.Agent, c.Session))
 	}
 	return err
 }

@@ -22,6 +22,7 @@ type draft struct {
 	print   string // the spec's fingerprint, keyed
 	capsule *capsule.Capsule
 	trigger capsule.Trigger // before a try at sealing quoted a prompt in it
+	sealed  capsule.Sealed  // with the capsule's links as they are
 	*capsule.Draft
 }
 
@@ -106,10 +107,18 @@ func (d drafter) all(writes []Write) ([][]*draft, error) {
 	return drafts, nil
 }
 
-func (d *draft) finish() (capsule.Sealed, error) {
+// finishAt makes d.sealed the capsule with these links. If it is that already, it keeps its signature.
+func (d *draft) finishAt(l links) error {
+	if d.sealed.Hash != "" && l == d.links() {
+		return nil
+	}
+	d.link(l)
 	sealed, err := d.Finish()
 	if err == nil && len(sealed.Canonical) > format.MaxCapsule {
 		err = fmt.Errorf("the capsule would have %d bytes; the limit is 8 MiB", len(sealed.Canonical))
 	}
-	return sealed, err
+	if d.sealed = sealed; err != nil {
+		d.sealed = capsule.Sealed{}
+	}
+	return err
 }

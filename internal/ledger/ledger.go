@@ -31,6 +31,14 @@ var ErrBusy = db.ErrBusy
 // ErrAway reports that the database cannot be reached just now.
 var ErrAway = db.ErrAway
 
+// A DamagedError says that the ledger is not as it was written.
+type DamagedError struct{ error }
+
+func (e DamagedError) Unwrap() error { return e.error }
+
+// Damaged marks err as a [DamagedError], and points to the command that tells more.
+func Damaged(err error) error { return hint.Wrap(DamagedError{err}, "run `purser verify`") }
+
 // A Ledger is an open store with, unless it is read-only, the keys that sign it.
 // It is safe for concurrent use.
 type Ledger struct {
@@ -44,6 +52,7 @@ type Ledger struct {
 	memory atomic.Pointer[memory]
 	// ids lets a chain's marks be asked for in the first round trip. A wrong one costs only another.
 	ids       memo.Map[[2]string, int64]
+	tips      memo.Map[[2]string, tip]
 	guesser   guesser
 	sequencer *sequencer // nil where a write extends the log itself
 	logErr    atomic.Pointer[error]
@@ -157,13 +166,25 @@ func (l *Ledger) Keys() *keys.Set { return l.keys.Load() }
 // FollowKey takes up the key to which another process has handed over, if the home has it.
 // An append does so by itself; this is for one who checks signatures against [Ledger.Keys].
 func (l *Ledger) FollowKey(r *Reader) error {
-	log, err := r.Log()
-	if set := l.Keys(); err == nil && set != nil && log.Signer != publicHex(set) {
-		if fresh, _ := keys.LoadFor(l.home, log.Signer); fresh != nil && publicHex(fresh) == log.Signer {
-			l.keys.CompareAndSwap(set, fresh)
-		}
+	if err := l.CheckKey(r); !errors.Is(err, ErrOtherKey) {
+		return err
 	}
-	return err
+	return nil
+}
+
+// CheckKey is [Ledger.FollowKey] that reports [ErrOtherKey] if an append would.
+func (l *Ledger) CheckKey(r *Reader) error {
+	log, err := r.Log()
+	set := l.Keys()
+	if err != nil || set == nil || log.Signer == publicHex(set) {
+		return err
+	}
+	fresh, _ := keys.LoadFor(l.home, log.Signer)
+	if fresh == nil || publicHex(fresh) != log.Signer {
+		return l.lacksKey()
+	}
+	l.keys.CompareAndSwap(set, fresh)
+	return nil
 }
 
 // View gives fn one unchanging snapshot of the ledger.

@@ -119,7 +119,9 @@ const (
 // lacking notes as absent the marks that are not known, and returns how to ask for them.
 func (s *marks) lacking(keys []markKey) (missing []markKey, args []db.Args) {
 	for _, key := range keys {
-		if _, ok := s.known[key]; !ok && !s.whole[key.scope] {
+		if s.whole[key.scope] {
+			continue
+		} else if _, ok := s.known[key]; !ok {
 			s.known[key] = nil
 			missing, args = append(missing, key), append(args, db.Args{key.scope, key.digest[:]})
 		}
@@ -138,8 +140,12 @@ func (s *marks) load(keys ...markKey) {
 }
 
 func (s *marks) get(key markKey) (mark, bool) {
-	s.load(key)
-	if m := s.known[key]; m != nil {
+	m, ok := s.known[key]
+	if !ok {
+		s.load(key)
+		m = s.known[key]
+	}
+	if m != nil {
 		return *m, true
 	}
 	return mark{}, false

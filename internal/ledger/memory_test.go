@@ -17,6 +17,7 @@ import (
 // Two writers that live on must seal what one does that is opened anew for each step.
 func testWhatAWriterRemembersChangesNothing(t *testing.T) {
 	first := ledgertest.New(t)
+	first.SeemBusy() // and so signs ahead
 	writers := []*ledgertest.Ledger{first, ledgertest.Open(t, first.Home, first.Location)}
 	home := t.TempDir()
 	location := filepath.Join(home, "ledger.db")

@@ -29,7 +29,7 @@ func (c *chain) setPrompt(w *Write, d *draft, m mark, isNew bool) {
 	}
 }
 
-func (c *chain) quotePrompt(w *Write, d *draft) error {
+func (c *chain) quotePrompt(w *Write, d *draft, into *capsule.Trigger) error {
 	m, found := c.a.marks.get(c.promptMark(w, d))
 	if !found {
 		return nil
@@ -43,7 +43,7 @@ func (c *chain) quotePrompt(w *Write, d *draft) error {
 		quote = strings.Clone(capsule.Quote(requestOf(text)))
 		c.quotes[m.id] = quote
 	}
-	d.capsule.Trigger.Request, d.capsule.Trigger.CorrelationID = quote, m.id.String()
+	into.Request, into.CorrelationID = quote, m.id.String()
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/purser-project/purser/capsule"
-	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger/format"
 )
@@ -59,7 +58,7 @@ func (r *Reader) Genesis() (genesis format.Genesis, err error) {
 		return Stop
 	})
 	if err == nil && !sound {
-		err = hint.Wrap(errors.New("the ledger does not begin with the capsule that names its keys"), "run `purser verify`")
+		err = Damaged(errors.New("the ledger does not begin with the capsule that names its keys"))
 	}
 	return genesis, err
 }

@@ -15,6 +15,7 @@ type Source interface {
 	Capsules(c format.Chain, from int64, fn func(format.Row) error) error
 	Capsule(c format.Chain, sequence int64) (format.Row, bool, error)
 	PromptErased(c format.Chain) (bool, error)
+	CheckEnd(c format.Chain) error
 
 	Log() (format.Log, error)
 	Genesis() (format.Genesis, error)

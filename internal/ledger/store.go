@@ -28,7 +28,9 @@ func (a *appender) store() error {
 			return
 		}
 		for j := range parts[i] {
-			parts[i][j].Sign(key, a.now)
+			if r := &parts[i][j]; r.Signature == "" {
+				r.Sign(key, a.now)
+			}
 		}
 	})
 	if err := a.marks.flush(); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -25,7 +24,6 @@ type caller struct {
 	control  *http.ResponseController
 	patience time.Duration
 	status   int
-	whole    bool  // the answer is written, with its length
 	err      error // for the log
 }
 
@@ -110,7 +108,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				s.refuse(who, problem(http.StatusInternalServerError, "the server met a fault of its own; its log says more"))
 			}
 		}
-		if s.account(r, who, time.Since(began)); cause != nil {
+		if s.account(r, who, began); cause != nil {
 			panic(http.ErrAbortHandler)
 		}
 	}()
@@ -149,37 +147,4 @@ func (s *Server) named(name string) bool {
 		host = (&url.URL{Host: host}).Hostname()
 		return strings.EqualFold(host, name) || strings.EqualFold(host, "*."+parent)
 	})
-}
-
-// account counts and logs a request. The log has its route, and never its query or body.
-func (s *Server) account(r *http.Request, who *caller, took time.Duration) {
-	s.metrics.request(r.Pattern, who.status, took)
-	level := slog.LevelInfo
-	switch {
-	case who.status == http.StatusTooManyRequests, r.Context().Err() != nil && r.Method == http.MethodGet:
-		level = slog.LevelDebug
-	case who.status >= http.StatusInternalServerError:
-		level = slog.LevelError
-	case who.status < http.StatusBadRequest && who.err != nil:
-		level = slog.LevelWarn
-	case who.status < http.StatusBadRequest && r.Method == http.MethodGet:
-		level = slog.LevelDebug
-	}
-	if !s.Log.Enabled(r.Context(), level) {
-		return
-	} else if who.whole {
-		_ = who.control.Flush() // the client need not wait for the log
-	}
-	attrs := append(make([]slog.Attr, 0, 7),
-		slog.String("route", r.Pattern), slog.Int("status", who.status), slog.Float64("ms", float64(took.Microseconds())/1000),
-		slog.String("from", r.RemoteAddr))
-	if who.ID != "" {
-		attrs = append(attrs, slog.String("person", who.Person), slog.String("token", who.ID))
-	}
-	if who.err != nil {
-		attrs = append(attrs, slog.String("error", s.cleanText(who.err.Error())))
-	}
-	line := slog.NewRecord(time.Now(), level, "request", 0) // LogAttrs would walk the stack
-	line.AddAttrs(attrs...)
-	_ = s.Log.Handler().Handle(r.Context(), line)
 }

@@ -2,9 +2,13 @@ package server_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger/ledgertest"
 )
 
@@ -21,6 +25,36 @@ func TestAnApprovalCoversNoOtherCommand(t *testing.T) {
 	ok[api.Hold](s.as("bo", api.Approver), "POST /v1/holds/"+held.Hold+"/answer", `{"approve":true}`)
 	equal(t, "another command", decide(`{"command":"echo ask two","description":"a"}`).Run, false)
 	equal(t, "the same, reworded", decide(`{"command":"echo ask one","description":"b"}`).Run, true)
+}
+
+func TestAServerIsUnhealthyUntilItHasTheRotatedKey(t *testing.T) {
+	ledgertest.OnEachStore(t, func(t *testing.T) {
+		s, home := start(t), t.TempDir()
+		copyKeys := func() {
+			must(0, os.RemoveAll(keys.Dir(home)))
+			must(0, os.Mkdir(keys.Dir(home), 0o700))
+			for _, file := range must(os.ReadDir(keys.Dir(s.Home))) {
+				if !file.IsDir() {
+					text := must(os.ReadFile(filepath.Join(keys.Dir(s.Home), file.Name())))
+					must(0, os.WriteFile(filepath.Join(keys.Dir(home), file.Name()), text, 0o600))
+				}
+			}
+		}
+		copyKeys()
+		ada := s.as("ada", api.Admin)
+		there := user{serve(t, ledgertest.Open(t, home, s.Location)), ada.NewToken}
+		healthy := func() bool { return strings.Contains(string(there.do("GET /metrics", nil).text), "\npurser_healthy 1") }
+		ok[api.Health](there, "GET /healthz", nil)
+		ok[any](ada, "POST /v1/keys/rotate", `{}`)
+		there.refused("GET /healthz", nil, 503, api.CodeUnavailable)
+		equal(t, "healthy without the key", healthy(), false)
+		p := there.refused("POST /v1/specs", note("s", "1", "hello"), 503, "signed with another key")
+		equal(t, "the home is named", strings.Contains(p.Detail, home), false)
+		copyKeys()
+		ok[api.Health](there, "GET /healthz", nil)
+		equal(t, "healthy with it", healthy(), true)
+		equal(t, "sealed", ok[api.Sealed](there, "POST /v1/specs", note("s", "1", "hello")).Sealed, 1)
+	})
 }
 
 func TestAServerThatOnlyAnswersFollowsARotation(t *testing.T) {

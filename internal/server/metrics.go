@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/purser-project/purser/internal/api"
-	"github.com/purser-project/purser/internal/ledger"
 )
 
 // Prometheus' own library would add to the start-up of every hook, so its text format
@@ -71,11 +70,19 @@ func (m *metrics) decision(d api.Decision) {
 	m.verdicts[d.Verdict]++
 }
 
-func (s *Server) health(ctx context.Context, who *caller, _ *none) (api.Health, error) {
-	_, err := logSize(ctx, s.Ledger)
-	if err = cmp.Or(err, s.Ledger.LogErr()); err != nil {
+// unfit returns why the server cannot seal, or nil.
+func (s *Server) unfit(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return cmp.Or(s.Ledger.View(ctx, s.Ledger.CheckKey), s.Ledger.LogErr())
+}
+
+func (s *Server) health(ctx context.Context, _ *caller, _ *none) (api.Health, error) {
+	if err := s.unfit(ctx); err != nil {
 		s.Log.Warn("unhealthy", "error", err) // the cause is not for a caller with no token
-		return api.Health{}, ledger.ErrAway
+		p := problem(http.StatusServiceUnavailable, "the server cannot seal; its log says why")
+		p.Code = api.CodeUnavailable
+		return api.Health{}, p
 	}
 	return api.Health{Status: "ok"}, nil
 }
@@ -92,12 +99,12 @@ func (s *Server) scrape(ctx context.Context, _ *caller, _ *none) (sender, error)
 	healthy := int64(0)
 	if size, err := logSize(ctx, s.Ledger); err == nil {
 		single("purser_log_leaves", "gauge", "Capsules that the signed checkpoint covers.", size)
-		if s.Ledger.LogErr() == nil {
+		if s.unfit(ctx) == nil {
 			healthy = 1
 		}
 	}
 	m := &s.metrics
-	single("purser_healthy", "gauge", "1 if the ledger can be reached and its log keeps up.", healthy)
+	single("purser_healthy", "gauge", "1 if the ledger can be reached, its log keeps up and this server has its key.", healthy)
 	single("purser_recorded_capsules_total", "counter", "Capsules sealed from clients' specs.", m.capsules.Load())
 	single("purser_unsealed_decisions_total", "counter", "Verdicts that were given but could not be sealed.", m.unsealed.Load())
 	single("purser_listeners", "gauge", "Event streams and long polls that wait.", s.watch.listeners.Load())

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/purser-project/purser/internal/api"
+	"github.com/purser-project/purser/internal/export"
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
@@ -24,7 +25,9 @@ func problem(status int, format string, args ...any) *api.Problem {
 
 // invalid blames the request for err, unless err has a status of its own.
 func invalid(err error) error {
-	if err == nil || problemOf(err).Status != http.StatusInternalServerError {
+	if err == nil {
+		return nil
+	} else if p := problemOf(err); p.Status != http.StatusInternalServerError || p.Code != "" {
 		return err
 	}
 	p := problem(http.StatusUnprocessableEntity, "%s", err)
@@ -71,6 +74,11 @@ func problemOf(err error) *api.Problem {
 	if other, ok := errors.AsType[*gate.OtherProjectError](err); ok {
 		p.Status, p.Code, p.Project = http.StatusConflict, api.CodeOtherProject, &other.Project
 	}
+	if _, ok := errors.AsType[export.UnfitError](err); ok {
+		p.Status = http.StatusUnprocessableEntity
+	} else if _, ok := errors.AsType[ledger.DamagedError](err); ok {
+		p.Code = api.CodeDamaged
+	}
 	for _, known := range []struct {
 		err    error
 		status int
@@ -93,18 +101,22 @@ func problemOf(err error) *api.Problem {
 		{token.ErrInvalid, http.StatusUnauthorized, ""},
 		{ledger.ErrBusy, http.StatusServiceUnavailable, api.CodeUnavailable},
 		{ledger.ErrAway, http.StatusServiceUnavailable, api.CodeUnavailable},
+		{ledger.ErrOtherKey, http.StatusServiceUnavailable, api.CodeUnavailable},
 		{context.DeadlineExceeded, http.StatusServiceUnavailable, api.CodeUnavailable},
 		{context.Canceled, http.StatusServiceUnavailable, api.CodeUnavailable},
 	} {
 		if errors.Is(err, known.err) {
 			p.Status, p.Code = known.status, known.code
-			if p.Code == api.CodeUnavailable { // the rest names the database, and is for the log
+			if p.Code == api.CodeUnavailable { // the rest names the database or a folder, and is for the log
 				p.Detail = known.err.Error()
 			}
 			break
 		}
 	}
 	p.Title, p.Hint = http.StatusText(p.Status), hint.Of(err)
+	if errors.Is(err, ledger.ErrOtherKey) { // its own hint points into the part that was cut
+		p.Hint = "copy the ledger's keys/ into this server's home"
+	}
 	return p
 }
 

@@ -96,11 +96,16 @@ type capsulesQuery struct {
 	ChainQuery
 	From  int64 `query:"from" minimum:"0" doc:"A sequence"`
 	Limit int   `query:"limit" minimum:"1" maximum:"10000" default:"200"`
+
+	CheckEnd bool `query:"check_end" doc:"Refuse if the session was left mid-turn and the ledger lacks capsules that may be its last"`
 }
 
 func (s *Server) capsules(ctx context.Context, who *caller, in *capsulesQuery) (api.Capsules, error) {
 	return view(ctx, s, func(r *ledger.Reader, out *api.Capsules) error {
 		chain, err := who.chain(r, in.ChainQuery)
+		if err == nil && in.CheckEnd {
+			err = r.CheckEnd(chain)
+		}
 		if err != nil {
 			return err
 		}

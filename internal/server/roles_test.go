@@ -73,6 +73,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			"DELETE /v1/tokens/{id}":     {roles: "admin"},
 
 			"GET /v1/talk":                 {roles: "admin"},
+			"GET /v1/talk/socket":          {roles: "admin"},
 			"POST /v1/agents":              {"admin", "", `{"name":"new","harness":"echo"}`},
 			"GET /v1/agents":               {roles: anyone},
 			"GET /v1/agents/{id}":          {roles: anyone},
@@ -113,7 +114,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 				if strings.Contains(row.roles, role) {
 					want = cmp.Or(map[string]int{
 						"POST /v1/agents": 201, "POST /v1/sessions": 201, "POST /v1/sessions/{id}/events": 202, "DELETE /v1/sessions/{id}": 204,
-						"GET /v1/sessions/{id}/artifacts/{name}": 404, "GET /v1/talk": 404,
+						"GET /v1/sessions/{id}/artifacts/{name}": 404, "GET /v1/talk": 404, "GET /v1/talk/socket": 404,
 					}[route], http.StatusOK)
 				} else if role == "none" {
 					want = http.StatusUnauthorized

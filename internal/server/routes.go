@@ -30,7 +30,7 @@ func (s *Server) routes() {
 		approvers = []api.Role{api.Approver, api.Admin}
 		admins    = []api.Role{api.Admin}
 	)
-	route(s, "GET /healthz", "health", "Say whether the ledger can be reached", nil, s.health)
+	route(s, "GET /healthz", "health", "Say whether the server can seal", nil, s.health)
 	stream(s, "GET /metrics", "metrics", "Give figures for Prometheus", readers, "text/plain", s.scrape)
 	route(s, "GET /v1/me", "me", "Describe the caller's token", anyone, s.me)
 

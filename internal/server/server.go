@@ -69,6 +69,7 @@ type Server struct {
 	watch     *watch
 	counted   counted
 	metrics   metrics
+	requests  requestLog
 	cleaners  sync.Pool
 	index     *search.Index
 	searching chan struct{}
@@ -93,6 +94,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		Options: o, mux: http.NewServeMux(), tokens: &token.Keeper{Ledger: o.Ledger}, door: newDoor(), watch: newWatch(),
 		gate: &gate.Gate{Config: o.Config, Adapters: o.Adapters, Ledger: o.Ledger},
 	}
+	s.requests.to = o.Log.Handler()
 	s.cleaners.New = func() any {
 		cleaner, _ := record.NewCleaner(s.Config) // it worked above
 		cleaner.Env = nil                         // this machine is not where the agent ran
@@ -121,6 +123,7 @@ func (s *Server) Lend(ctx context.Context, person string) (api.NewToken, error) 
 func (s *Server) Close() {
 	s.stop()
 	s.running.Wait()
+	s.requests.flush()
 	_ = s.index.Close() // it only lets go of connections
 }
 
@@ -143,6 +146,7 @@ func (s *Server) Serve(ctx context.Context, listeners ...net.Listener) error {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
+	s.requests.flush()
 	s.Log.Info("stopping")
 	s.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), drain)
@@ -180,7 +184,6 @@ func encode(w io.Writer, v any) error {
 	text = append(text, '\n')
 	if who, ok := w.(*caller); ok && who.status == http.StatusOK {
 		who.Header().Set("Content-Length", strconv.Itoa(len(text)))
-		who.whole = true
 	}
 	_, err = w.Write(text)
 	return err
