@@ -128,16 +128,17 @@ type appender struct {
 	Reader
 	drafter
 	// locker is set while other writers may be at work. The log is then left to the sequencer.
-	locker  db.Locker
-	sole    bool // the store is a file that lets in one writer at a time
-	standby *standby
-	trusted *format.Log
-	ids     *memo.Map[[2]string, int64]
-	memory  *memory // nil where others may have written since
-	log     log
-	marks   *marks
-	chains  map[[2]string]*chain
-	rows    []row // linked and hashed, and signed only if that was done ahead
+	locker   db.Locker
+	sole     bool // the store is a file that lets in one writer at a time
+	requests int  // that share it
+	standby  *standby
+	trusted  *format.Log
+	ids      *memo.Map[[2]string, int64]
+	memory   *memory // nil where others may have written since
+	log      log
+	marks    *marks
+	chains   map[[2]string]*chain
+	rows     []row // linked and hashed, and signed only if that was done ahead
 }
 
 type row struct {
@@ -150,6 +151,11 @@ type row struct {
 
 // begin reads the head of the log, and opens the ledger's own chain if it has none.
 func (a *appender) begin() error {
+	if a.sole && !a.remembers() {
+		if err := settle(a.tx); err != nil {
+			return err
+		}
+	}
 	head, err := a.head()
 	if err != nil {
 		return err

@@ -100,6 +100,14 @@ func (c *chain) known(w *Write, d *draft) (mark, bool) {
 	return c.a.marks.get(c.mark(d.key))
 }
 
+// setKey keeps m under the draft's key.
+func (c *chain) setKey(w *Write, d *draft, m mark) {
+	key := c.mark(d.key)
+	if c.a.marks.put(key, m); w.Origin.Outside() {
+		c.a.marks.late[key] = true
+	}
+}
+
 // add seals what a draft tells that the ledger has not been told.
 func (c *chain) add(w *Write, d *draft) (receipt Receipt, err error) {
 	length := c.Length
@@ -142,7 +150,7 @@ func (c *chain) adopt(w *Write, d *draft) (mark, bool, error) {
 		m = mark{flags: toldCall | toldResult, chain: global.chain, sequence: global.sequence, id: global.id}
 	}
 	m.flags |= copied
-	c.a.marks.put(c.mark(d.key), m)
+	c.setKey(w, d, m)
 	linked := c.mark(digestOf("link", idText(global.chain)))
 	if _, found := c.a.marks.get(linked); found {
 		return m, true, nil
@@ -185,7 +193,7 @@ func (c *chain) seal(w *Write, d *draft, parent string, m mark) (mark, error) {
 	m.chain, m.sequence, m.id = c.ID, c.Length, uuid.MustParse(sealing.ID)
 	if c.indexes(w) {
 		c.minted = false
-		c.a.marks.put(c.mark(d.key), m)
+		c.setKey(w, d, m)
 	}
 	if d.spec.GlobalID != "" && (d.kind != capsule.KindResult || !m.has(toldCall)) {
 		c.a.marks.put(c.globalMark(d), mark{chain: m.chain, sequence: m.sequence, id: m.id})

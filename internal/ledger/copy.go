@@ -60,6 +60,9 @@ func (r *Reader) CopyTo(ctx context.Context, location string, progress func(caps
 				return err
 			}
 		}
+		if err := settle(to); err != nil { // PostgreSQL's writers know of no backlog
+			return err
+		}
 		if locker != nil { // its counter does not follow ids that were given
 			return to.Exec("SELECT setval(pg_get_serial_sequence('chains', 'id'), (SELECT max(id) FROM chains))")
 		}

@@ -158,7 +158,6 @@ func (c *chain) crossCheck(d *draft, m, decision mark, decided bool) error {
 // Ran reports whether the chain holds a result of the call that an agent knows by
 // this id, other than a refusal.
 func (r *Reader) Ran(chain format.Chain, callID string) (bool, error) {
-	marks := newMarks(r.tx)
-	m, _ := marks.get(markKey{chain.ID, keyDigest(format.FromTranscript, callID)})
-	return m.has(toldResult) && !m.has(refused), marks.err
+	m, _, err := r.keyMark(chain, format.FromTranscript, callID)
+	return m.has(toldResult) && !m.has(refused), err
 }

@@ -255,7 +255,7 @@ func (l *Ledger) lead(leader *request) {
 // serve stores a group of requests. Unless wait is set, one whose chain another writer
 // holds is left to wait by itself.
 func (a *appender) serve(group []*request, wait bool) (err error) {
-	if a.drafter = group[0].drafter; len(group) == 1 {
+	if a.drafter, a.requests = group[0].drafter, len(group); len(group) == 1 {
 		a.standby = group[0].standby
 	}
 	all := group

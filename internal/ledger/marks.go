@@ -42,10 +42,15 @@ func keyDigest(origin format.Origin, key string) digest {
 func decisionDigest(callID string) digest { return digestOf("decision", callID).about(callID) }
 
 // A markKey's scope is a chain's id, 0 for what holds across chains, or negative for a
-// list of action capsules.
+// list of action capsules or the backlog.
 type markKey struct {
 	scope  int64
 	digest digest
+}
+
+// compare gives the table's order, in which writing touches each page once.
+func (k markKey) compare(o markKey) int {
+	return cmp.Or(cmp.Compare(k.scope, o.scope), bytes.Compare(k.digest[:], o.digest[:]))
 }
 
 type flags uint16
@@ -102,12 +107,13 @@ type marks struct {
 	tx    db.Tx
 	known map[markKey]*mark // nil for one that is known to be absent
 	dirty map[markKey]bool
-	whole map[int64]bool // scopes of which known has every mark
+	late  map[markKey]bool // those of dirty that may wait in the backlog
+	whole map[int64]bool   // scopes of which known has every mark
 	err   error
 }
 
 func newMarks(tx db.Tx) *marks {
-	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, whole: map[int64]bool{}}
+	return &marks{tx: tx, known: map[markKey]*mark{}, dirty: map[markKey]bool{}, late: map[markKey]bool{}, whole: map[int64]bool{}}
 }
 
 const (
@@ -160,9 +166,7 @@ func (s *marks) flush() error {
 	for key := range s.dirty {
 		keys = append(keys, key)
 	}
-	slices.SortFunc(keys, func(a, b markKey) int { // in the table's order, which touches each page once
-		return cmp.Or(cmp.Compare(a.scope, b.scope), bytes.Compare(a.digest[:], b.digest[:]))
-	})
+	slices.SortFunc(keys, markKey.compare)
 	var puts, deletes []db.Args
 	for i := range keys {
 		if key, m := &keys[i], s.known[keys[i]]; m != nil {

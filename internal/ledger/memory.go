@@ -19,6 +19,8 @@ type memory struct {
 	marks  map[markKey]*mark
 	whole  map[int64]bool   // chains that it has seen begin, and so has all the marks of
 	leases map[string]int64 // the registers' versions
+	// backlogged counts the marks in the backlog, all of which it has.
+	backlogged int
 }
 
 // recall takes up the memory of the transaction before, or begins a new one. The memory of
@@ -51,8 +53,11 @@ func (a *appender) remember() *memory {
 	return m
 }
 
+// remembers reports whether the transaction has the memory of the one before.
+func (a *appender) remembers() bool { return a.memory != nil && a.memory.log.LedgerID != "" }
+
 func (a *appender) head() (format.Log, error) {
-	if a.memory != nil && a.memory.log.LedgerID != "" {
+	if a.remembers() {
 		return a.memory.log, nil
 	}
 	return a.Log()

@@ -191,10 +191,9 @@ func (r *Reader) Capsule(c format.Chain, sequence int64) (row format.Row, found 
 
 // Keyed returns the capsule that was last sealed under a key, if there is one.
 func (r *Reader) Keyed(c format.Chain, origin format.Origin, key string) (format.Row, bool, error) {
-	marks := newMarks(r.tx)
-	m, found := marks.get(markKey{c.ID, keyDigest(origin, key)})
+	m, found, err := r.keyMark(c, origin, key)
 	if !found || m.chain != c.ID {
-		return format.Row{}, false, marks.err
+		return format.Row{}, false, err
 	}
 	return r.Capsule(c, m.sequence)
 }

@@ -33,7 +33,7 @@ func (a *appender) store() error {
 			}
 		}
 	})
-	if err := a.marks.flush(); err != nil {
+	if err := a.saveMarks(); err != nil {
 		return err
 	}
 	if err := a.saveChains(); err != nil {
