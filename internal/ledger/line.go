@@ -9,9 +9,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/purser-project/purser/internal/ledger/db"
-	"github.com/purser-project/purser/internal/ledger/format"
 )
 
 // Appends that arrive while a transaction is being made durable share the next one, so
@@ -26,6 +23,9 @@ const (
 	// requestLocks takes the whole ledger in their place.
 	requestLocks = 256
 	groupLocks   = 1024
+	// A crowd of smallCrowd or more is waited for, until regroupTime has passed.
+	smallCrowd  = 12
+	regroupTime = time.Millisecond
 )
 
 type request struct {
@@ -74,6 +74,8 @@ type line struct {
 	mu      sync.Mutex
 	waiting []*request
 	served  int // by the transactions under way
+	// crowd is the most that have lately been served or waiting at once.
+	crowd int
 }
 
 // gather waits a moment while those who wait are under half of those being served. Under load a
@@ -90,9 +92,29 @@ func (l *line) gather() {
 	}
 }
 
+// regroup is the pause between two transactions of a single lane. It lets the answers go out,
+// and a crowd come back, so that a sync is not spent on its first few.
+func (l *line) regroup() {
+	for start := time.Now(); ; time.Sleep(200 * time.Microsecond) {
+		l.mu.Lock()
+		few, enough, late := l.crowd < smallCrowd, 2*len(l.waiting) >= l.crowd, time.Since(start) > regroupTime
+		if late && !enough { // it may have gone
+			l.crowd -= l.crowd / 4
+		}
+		l.mu.Unlock()
+		if few {
+			runtime.Gosched()
+		}
+		if few || enough || late {
+			return
+		}
+	}
+}
+
 func (l *line) finish(group []*request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.crowd = max(l.crowd-1, l.served+len(l.waiting))
 	l.served -= len(group)
 }
 
@@ -201,7 +223,7 @@ func (l *Ledger) leadOnce(r *request) {
 func (l *Ledger) drain() {
 	for r := l.line.first(); r != nil; r = l.line.first() {
 		l.lead(r)
-		runtime.Gosched() // answers go out first, so that the next transaction is fuller and has both cores to sign
+		l.line.regroup()
 	}
 	<-l.line.lanes
 }
@@ -250,135 +272,4 @@ func (l *Ledger) lead(leader *request) {
 		}
 		close(r.done)
 	}
-}
-
-// serve stores a group of requests. Unless wait is set, one whose chain another writer
-// holds is left to wait by itself.
-func (a *appender) serve(group []*request, wait bool) (err error) {
-	if a.drafter, a.requests = group[0].drafter, len(group); len(group) == 1 {
-		a.standby = group[0].standby
-	}
-	all := group
-	if a.locker != nil {
-		if names := chainNames(all); !wait && len(names) > 0 {
-			a.locker.Expect(selectLog)
-			a.locker.Expect(selectChains+byName, names...)
-			if _, args := newMarks(nil).lacking(needs(all, a.expected)); len(args) > 0 {
-				a.locker.Expect(selectMark, args...)
-			}
-		}
-		if group, err = a.lock(group, wait); err != nil {
-			return err
-		}
-	}
-	if err := a.begin(); err != nil {
-		return err
-	}
-	if err := a.prefetch(all); err != nil {
-		return err
-	}
-	if err := a.writeAll(group); err != nil {
-		return err
-	}
-	return a.store()
-}
-
-func (a *appender) writeAll(group []*request) (err error) {
-	for _, r := range group {
-		a.drafter, r.results = r.drafter, make([]Result, len(r.writes))
-		for i := range r.writes {
-			if r.results[i], err = a.write(&r.writes[i], r.drafts[i]); err != nil {
-				if refused, ok := errors.AsType[*RefusedError](err); ok {
-					refused.Write = i
-				}
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// lock returns the requests whose locks are held.
-func (a *appender) lock(group []*request, wait bool) ([]*request, error) {
-	if wait && len(group[0].locks()) > requestLocks {
-		return group, a.locker.Lock(false, ledgerLock)
-	} else if err := a.locker.Lock(true, ledgerLock); err != nil {
-		return nil, err
-	}
-	var names []string
-	var owners []*request
-	for _, r := range group {
-		own := r.locks()
-		if len(own) > requestLocks {
-			r.err = errAlone
-			continue
-		}
-		for _, name := range own {
-			names, owners = append(names, name), append(owners, r)
-		}
-	}
-	if wait {
-		return group, a.locker.Lock(false, names...)
-	}
-	held, err := a.locker.TryLock(names...)
-	for i, ok := range held {
-		if !ok {
-			owners[i].err = errAlone
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(group), func(r *request) bool { return r.err != nil }), err
-}
-
-func eachWrite(group []*request, fn func(w *Write, drafts []*draft)) {
-	for _, r := range group {
-		for i := range r.writes {
-			if len(r.drafts[i]) > 0 {
-				fn(&r.writes[i], r.drafts[i])
-			}
-		}
-	}
-}
-
-func chainNames(group []*request) (names []db.Args) {
-	eachWrite(group, func(w *Write, _ []*draft) { names = append(names, db.Args{w.Session, w.Agent}) })
-	if _, _, lone := group[0].lone(); lone && len(group) == 1 { // for the guesser
-		names = append(names[:1], db.Args{format.OwnSession, format.OwnAgent})
-	}
-	return names
-}
-
-// prefetch reads the group's chains, and then their marks, together. A chain whose lock
-// we did not get is read too, and nothing uses it.
-func (a *appender) prefetch(group []*request) error {
-	if a.locker == nil {
-		return nil
-	}
-	names := chainNames(group)
-	if len(names) == 0 {
-		return nil
-	}
-	chains, err := a.Reader.chains(byName, names...)
-	for _, stored := range chains {
-		a.open(stored)
-		a.ids.Put([2]string{stored.Agent, stored.Session}, stored.ID, 4096)
-	}
-	a.marks.load(needs(group, func(name [2]string) *chain { return a.chains[name] })...)
-	return err
-}
-
-func needs(group []*request, find func(name [2]string) *chain) (keys []markKey) {
-	eachWrite(group, func(w *Write, drafts []*draft) {
-		if c := find([2]string{w.Agent, w.Session}); c != nil {
-			keys = append(keys, c.needs(w, drafts)...)
-		}
-	})
-	return keys
-}
-
-// expected returns a chain with only the id that it had last time, if that is known.
-func (a *appender) expected(name [2]string) *chain {
-	if id, ok := a.ids.Get(name); ok {
-		return &chain{Chain: format.Chain{ID: id}}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -70,5 +71,32 @@ func TestAPanicFailsOnlyTheAppendsOfItsTransaction(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestACrowdIsWaitedForOnlyWhileItComesBack(t *testing.T) {
+	var l line
+	arrive := func(n int) {
+		for range n {
+			l.join(&request{})
+		}
+	}
+	arrive(40)
+	group := l.take()
+	arrive(24)
+	l.finish(group)
+	arrive(8)
+	if l.regroup(); l.crowd != 64 {
+		t.Errorf("with half of them back, the crowd is %d", l.crowd)
+	}
+	var crowds []int
+	for range 8 { // one client is left
+		l.finish(l.take())
+		l.regroup()
+		crowds = append(crowds, l.crowd)
+		arrive(1)
+	}
+	if want := []int{48, 36, 27, 20, 15, 11, 10, 9}; !slices.Equal(crowds, want) {
+		t.Errorf("the crowd went %v, want %v", crowds, want)
 	}
 }
