@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/purser-project/purser/internal/gate"
 	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/ledger"
+	"github.com/purser-project/purser/internal/ledger/postgres"
 	"github.com/purser-project/purser/internal/page"
 	"github.com/purser-project/purser/internal/record"
 	"github.com/purser-project/purser/internal/runner"
@@ -104,6 +106,9 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		if err := gate.CheckPolicy(cfg, ""); err != nil {
 			return hint.Wrap(err, "every call would be denied; mend the policy first")
 		}
+		if !postgres.Is(cfg.DB) {
+			defer spareThread()()
+		}
 		role := runner.Worker
 		if f.noWorker {
 			role = runner.Front
@@ -131,6 +136,17 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		log.Info("serving", "urls", urls, "ledger", ledger.Describe(cfg.DB), "version", version())
 		return s.Serve(ctx, listeners...)
 	})
+}
+
+// spareThread lets one more thread run than there are cores. SQLite's writer keeps its place
+// in Go's scheduler for the start of each sync, and must queue for another after it.
+func spareThread() (undo func()) {
+	cores := runtime.GOMAXPROCS(0)
+	if cores == 1 || os.Getenv("GOMAXPROCS") != "" {
+		return func() {}
+	}
+	runtime.GOMAXPROCS(cores + 1)
+	return runtime.SetDefaultGOMAXPROCS
 }
 
 // own runs fn on this home's own ledger, even if the environment names a server.
