@@ -112,7 +112,7 @@ func (l *Ledger) transact(ctx context.Context, drafter drafter, fn func(*appende
 func (l *Ledger) update(ctx context.Context, fn func(*appender) error) error {
 	a := &appender{trusted: l.signed.Load(), ids: &l.ids, chains: map[[2]string]*chain{}}
 	err := l.store.Update(ctx, func(tx db.Tx) error {
-		a.Reader, a.marks = Reader{tx}, newMarks(tx)
+		a.Reader, a.marks = Reader{tx: tx}, newMarks(tx)
 		a.locker, _ = tx.(db.Locker)
 		_, a.sole = tx.(db.Sole)
 		return fn(a)

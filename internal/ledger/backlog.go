@@ -13,13 +13,13 @@ import (
 // write a page for each new key. It adds them to the backlog instead, as one row of the table.
 // They are as durable there, and are sorted into their places later, many to a page.
 //
-// Only keys from outside wait there, as those are what readers hardly ever ask for. A writer
+// Only keys from outside wait there, so that the gate finds its own without reading it. A writer
 // either remembers the whole backlog or begins by settling it, and so never searches it.
 
 const (
 	backlogScope int64 = math.MinInt64 // its digests number the rows
-	// backlogGroup is how many requests must share a transaction to begin a backlog, which
-	// the hooks and commands therefore never do.
+	// backlogGroup is how many requests must share a transaction to begin a backlog. Hooks
+	// and commands never do, but one that finds a server's must settle it.
 	backlogGroup = 8
 	// backlogLimit is the most marks in it, and keeps settling to some 20 ms.
 	backlogLimit = 8192
@@ -113,11 +113,14 @@ func settle(tx db.Tx) error {
 func (r *Reader) keyMark(c format.Chain, origin format.Origin, key string) (mark, bool, error) {
 	name := markKey{c.ID, keyDigest(origin, key)}
 	if origin.Outside() {
-		late, err := readBacklog(r.tx)
-		if err != nil {
-			return mark{}, false, err
+		if r.backlog == nil {
+			late, err := readBacklog(r.tx)
+			if err != nil {
+				return mark{}, false, err
+			}
+			r.backlog = &late
 		}
-		for _, m := range late {
+		for _, m := range *r.backlog {
 			if m.markKey == name {
 				return decodeMark(m.value), true, nil
 			}

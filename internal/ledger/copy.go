@@ -30,7 +30,7 @@ func (r *Reader) CopyTo(ctx context.Context, location string, progress func(caps
 				return err
 			}
 		}
-		if log, err := (&Reader{to}).Log(); err != nil {
+		if log, err := (&Reader{tx: to}).Log(); err != nil {
 			return err
 		} else if log.LedgerID != "" {
 			return hint.Wrap(fmt.Errorf("%s already holds a ledger", Describe(location)), "name an empty database")

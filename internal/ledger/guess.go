@@ -96,7 +96,7 @@ func (g *guesser) try(ctx context.Context, r *request) (stored bool, err error) 
 		return false, nil
 	}
 	t := &guess{sighting: s, lease: lease, held: map[string][]db.Args{}}
-	a := &appender{Reader: Reader{t}, marks: newMarks(t), chains: map[[2]string]*chain{}}
+	a := &appender{Reader: Reader{tx: t}, marks: newMarks(t), chains: map[[2]string]*chain{}}
 	c := a.open(s.Chain)
 	if len(s.quotes) < 8 {
 		maps.Copy(c.quotes, s.quotes)

@@ -189,7 +189,7 @@ func (l *Ledger) CheckKey(r *Reader) error {
 
 // View gives fn one unchanging snapshot of the ledger.
 func (l *Ledger) View(ctx context.Context, fn func(*Reader) error) error {
-	return l.store.View(ctx, func(tx db.Tx) error { return fn(&Reader{tx}) })
+	return l.store.View(ctx, func(tx db.Tx) error { return fn(&Reader{tx: tx}) })
 }
 
 // Close closes the store.

@@ -92,8 +92,8 @@ func (l *line) gather() {
 	}
 }
 
-// regroup is the pause between two transactions of a single lane. It lets the answers go out,
-// and a crowd come back, so that a sync is not spent on its first few.
+// regroup is the pause between two transactions of a single lane. It lets a few clients have
+// their answers, or half of a crowd come back, so that a sync is not spent on the first to arrive.
 func (l *line) regroup() {
 	for start := time.Now(); ; time.Sleep(200 * time.Microsecond) {
 		l.mu.Lock()

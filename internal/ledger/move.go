@@ -26,7 +26,7 @@ func (l *Ledger) MoveTo(ctx context.Context, location, owner string, progress fu
 			err = giveTo(tx, plainText(owner))
 		}
 		if err == nil {
-			err = (&Reader{tx}).CopyTo(ctx, location, progress)
+			err = (&Reader{tx: tx}).CopyTo(ctx, location, progress)
 		}
 		if err != nil {
 			return err

@@ -17,7 +17,10 @@ import (
 
 // A Reader reads one snapshot of a ledger, as it is stored: it verifies nothing.
 // A function that it calls back must not use it.
-type Reader struct{ tx db.Tx }
+type Reader struct {
+	tx      db.Tx
+	backlog *[]lateMark // once it has been read
+}
 
 const (
 	selectLog    = "SELECT ledger_id, size, frontier, checkpoint, signer FROM log"
