@@ -140,7 +140,7 @@ func soundHead(ctx context.Context, r ledger.Source, kept []witness.Kept) (*chec
 	if err != nil {
 		return nil, err
 	} else if !report.Valid {
-		return nil, hint.Wrap(fmt.Errorf("%w: %s", errBadHead, report.Problems[0]), "run `purser verify`")
+		return nil, ledger.Damaged(fmt.Errorf("%w: %s", errBadHead, report.Problems[0]))
 	}
 	log, err := r.Log()
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/purser-project/purser/internal/api"
-	"github.com/purser-project/purser/internal/hint"
 	"github.com/purser-project/purser/internal/keys"
 	"github.com/purser-project/purser/internal/ledger"
 	"github.com/purser-project/purser/internal/ledger/format"
@@ -48,7 +47,7 @@ func (r *Reader) Log() (format.Log, error) {
 func (r *Reader) Genesis() (format.Genesis, error) {
 	head, err := r.head()
 	if _, malformed := keys.ParseHex(head.FirstKey); err == nil && malformed != nil {
-		err = hint.Wrap(errors.New("the server's ledger does not begin with the capsule that names its keys"), "run `purser verify`")
+		err = ledger.Damaged(errors.New("the server's ledger does not begin with the capsule that names its keys"))
 	}
 	return format.Genesis{LedgerID: head.LedgerID, CapsuleKey: head.FirstKey, LogKey: head.LogKey}, err
 }
