@@ -192,6 +192,14 @@ func (l *Ledger) View(ctx context.Context, fn func(*Reader) error) error {
 	return l.store.View(ctx, func(tx db.Tx) error { return fn(&Reader{tx: tx}) })
 }
 
+// Rest lets the store catch up on work that snapshots hold back. Call it between two, when
+// taking them back to back for a long time.
+func (l *Ledger) Rest() {
+	if store, ok := l.store.(interface{ Rest() }); ok {
+		store.Rest()
+	}
+}
+
 // Close closes the store.
 func (l *Ledger) Close() error {
 	if l.sequencer != nil {

@@ -4,7 +4,7 @@
 // capsule, and what the index does not cover is read through. So results are the same
 // with an index that is behind, damaged or missing. Only the time differs.
 //
-// Nothing here writes to the ledger or takes its lock.
+// Nothing here changes the ledger, and no search takes its lock.
 package search
 
 import (
@@ -169,6 +169,7 @@ func (x *Index) update(ctx context.Context, workers int, progress func(done, tot
 				if err := s.put(ctx, epoch, b, pages); err != nil {
 					return err
 				}
+				x.ledger.Rest()
 				counting.Lock()
 				if built += int64(b.size()); progress != nil {
 					progress(built, total)

@@ -140,6 +140,26 @@ func TestAnIndexerUnderWayCannotBringBackWhatWasErased(t *testing.T) {
 	})
 }
 
+func TestTheIndexerLetsTheLedgersLogBeFolded(t *testing.T) {
+	const megabytes = 40
+	l := ledgertest.Open(t, t.TempDir(), filepath.Join(t.TempDir(), "ledger.db"))
+	inFile := func() int64 {
+		file, err := os.Stat(l.Location)
+		must(t, err)
+		return file.Size() >> 20
+	}
+	pad(l, "pad", 64)
+	l.MustView(func(r *ledger.Reader) error {
+		_, err := r.Log()
+		l.Tamper(fmt.Sprintf("INSERT INTO registers VALUES (x'00', 1, zeroblob(%d))", megabytes<<20))
+		return err
+	})
+	before := inFile()
+	if update(t, indexOf(t, l)); before != 0 || inFile() < megabytes {
+		t.Errorf("the file went from %d MB to %d", before, inFile())
+	}
+}
+
 func TestDamageCostsOnlyTime(t *testing.T) {
 	ledgertest.OnEachStore(t, func(t *testing.T) {
 		l, x := indexedSample(t)

@@ -36,29 +36,53 @@ func (s *Store) afterCommit(took time.Duration) {
 	if commits%16 != 1 && took < 2*time.Millisecond || !s.folder.busy.TryLock() {
 		return
 	}
-	var pages int64
-	_ = s.use(func(c *conn) error { // what was committed is on disk, and a later write tries again
-		return c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages = r.Int(1); return nil })
-	})
-	if pages < smallFoldPages || pages < foldPages && pages > smallCommit*commits {
+	if pages, _ := s.logPages(); pages < smallFoldPages || pages < foldPages && pages > smallCommit*commits {
 		s.folder.busy.Unlock()
 		return
 	}
 	s.folder.commits.Store(0)
 	go func() {
 		defer s.folder.busy.Unlock()
-		// The log starts over only once it is folded to its end, so the last few pages take the lock.
-		fold := func(c *conn) error { return c.script("PRAGMA wal_checkpoint(PASSIVE)") }
-		if s.use(fold) != nil {
-			return
-		} else if err := s.syncAhead(); err != nil {
-			s.folder.unsynced.Store(new(hint.Wrap(err, "see to the disk, start purser again and run `purser verify`")))
-			return
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
-		defer cancel()
-		_ = s.locked(ctx, fold)
+		s.fold()
 	}()
+}
+
+// Rest folds the log if it is long, and returns when that is done. The log starts over only
+// while no snapshot is within it, so a reader that takes one after another calls this between them.
+func (s *Store) Rest() {
+	due := func() bool { pages, folded := s.logPages(); return pages >= foldPages && folded < pages }
+	if s.lock == nil || !due() {
+		return
+	}
+	s.folder.busy.Lock()
+	defer s.folder.busy.Unlock()
+	if due() {
+		s.folder.commits.Store(0)
+		s.fold()
+	}
+}
+
+// logPages returns the length of the log and of its folded part, or zeros if they cannot be read now.
+func (s *Store) logPages() (pages, folded int64) {
+	_ = s.use(func(c *conn) error { // what was committed is on disk, and a later write tries again
+		return c.Query("PRAGMA wal_checkpoint(NOOP)", func(_ int, r db.Row) error { pages, folded = r.Int(1), r.Int(2); return nil })
+	})
+	return pages, folded
+}
+
+// fold copies the log into the file, as far as readers allow. The caller holds busy.
+func (s *Store) fold() {
+	pass := func(c *conn) error { return c.script("PRAGMA wal_checkpoint(PASSIVE)") }
+	if s.use(pass) != nil {
+		return
+	} else if err := s.syncAhead(); err != nil {
+		s.folder.unsynced.Store(new(hint.Wrap(err, "see to the disk, start purser again and run `purser verify`")))
+		return
+	}
+	// The log starts over only once it is folded to its end, so the last few pages take the lock.
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	_ = s.locked(ctx, pass)
 }
 
 // syncAhead writes folded pages to the disk while writers go on. SQLite syncs them only when a

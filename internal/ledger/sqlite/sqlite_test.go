@@ -139,6 +139,30 @@ func TestTheLogIsFoldedOnceItIsLongAndNoSooner(t *testing.T) {
 	}
 }
 
+func TestTheLogStartsOverBetweenSnapshotsThatRest(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ledger.db")
+	s := must(Open(t.Context(), path))
+	defer s.Close()
+	for range 3 {
+		must(0, s.View(t.Context(), func(tx db.Tx) error {
+			must(0, tx.Query("SELECT count(*) FROM nodes", func(int, db.Row) error { return nil }))
+			exec(t, s, fmt.Sprintf("INSERT INTO nodes (hash) VALUES (zeroblob(%d))", foldPages*count(t, s, "PRAGMA page_size")))
+			s.folder.busy.Lock()
+			s.folder.busy.Unlock() //nolint:staticcheck // the writer's own fold ends within the snapshot
+			return nil
+		}))
+		if pages, folded := s.logPages(); pages > foldPages*3/2 || pages < foldPages || folded == pages {
+			t.Fatalf("after one write the log has %d pages, of which %d are folded", pages, folded)
+		}
+		s.Rest()
+	}
+	reader := must(OpenReadOnly(t.Context(), path))
+	defer reader.Close()
+	if reader.Rest(); count(t, reader, "SELECT count(*) FROM nodes") != 3 {
+		t.Error("rows were lost")
+	}
+}
+
 func TestReadersOfABusyStoreLeaveTheWriterItsTurn(t *testing.T) {
 	s := must(Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db")))
 	defer s.Close()
