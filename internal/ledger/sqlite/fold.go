@@ -47,8 +47,9 @@ func (s *Store) afterCommit(took time.Duration) {
 	}()
 }
 
-// Rest folds the log if it is long, and returns when that is done. The log starts over only
-// while no snapshot is within it, so a reader that takes one after another calls this between them.
+// Rest folds a long log before it returns, as far as other snapshots allow. The log starts over only
+// while none is within it, so a reader that takes one after another calls this between them. A
+// read-only store does nothing.
 func (s *Store) Rest() {
 	due := func() bool { pages, folded := s.logPages(); return pages >= foldPages && folded < pages }
 	if s.lock == nil || !due() {

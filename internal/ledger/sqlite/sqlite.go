@@ -277,12 +277,16 @@ func (s *Store) Scrub(ctx context.Context) error {
 		if err := c.script("VACUUM"); err != nil {
 			return err
 		}
-		for range 10 { // each try waits a second for readers
-			blocked := false
-			if err := c.Query("PRAGMA wal_checkpoint(TRUNCATE)", func(_ int, r db.Row) error { blocked = r.Int(0) != 0; return nil }); err != nil || !blocked {
+		// A try waits a second for readers. It fails at once, with no length, while another
+		// process folds the log, which now has the whole ledger in it.
+		for tries, end := 0, time.Now().Add(time.Minute); tries < 10 && time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+			var blocked, pages int64
+			err := c.Query("PRAGMA wal_checkpoint(TRUNCATE)", func(_ int, r db.Row) error { blocked, pages = r.Int(0), r.Int(1); return nil })
+			if err != nil || blocked == 0 {
 				return err
+			} else if pages >= 0 {
+				tries++
 			}
-			time.Sleep(100 * time.Millisecond) // SQLite does not wait for another process's fold
 		}
 		return errors.New("another program is still reading the ledger's old pages")
 	}))

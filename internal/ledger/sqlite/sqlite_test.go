@@ -143,6 +143,8 @@ func TestTheLogStartsOverBetweenSnapshotsThatRest(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ledger.db")
 	s := must(Open(t.Context(), path))
 	defer s.Close()
+	reader := must(OpenReadOnly(t.Context(), path))
+	defer reader.Close()
 	for range 3 {
 		must(0, s.View(t.Context(), func(tx db.Tx) error {
 			must(0, tx.Query("SELECT count(*) FROM nodes", func(int, db.Row) error { return nil }))
@@ -154,12 +156,11 @@ func TestTheLogStartsOverBetweenSnapshotsThatRest(t *testing.T) {
 		if pages, folded := s.logPages(); pages > foldPages*3/2 || pages < foldPages || folded == pages {
 			t.Fatalf("after one write the log has %d pages, of which %d are folded", pages, folded)
 		}
+		reader.folder.commits.Store(1) // which a fold resets
+		if reader.Rest(); reader.folder.commits.Load() != 1 {
+			t.Error("a read-only store began a fold")
+		}
 		s.Rest()
-	}
-	reader := must(OpenReadOnly(t.Context(), path))
-	defer reader.Close()
-	if reader.Rest(); count(t, reader, "SELECT count(*) FROM nodes") != 3 {
-		t.Error("rows were lost")
 	}
 }
 
